@@ -23,6 +23,8 @@ pkg_check_modules(MNL REQUIRED IMPORTED_TARGET libmnl)
 pkg_check_modules(NGHTTP2 REQUIRED IMPORTED_TARGET libnghttp2)
 pkg_check_modules(SECRET REQUIRED IMPORTED_TARGET libsecret-1)
 pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
+pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
+find_library(QRCODEGEN NAMES libqrcodegencpp.a qrcodegencpp REQUIRED)
 find_library(UTF8PROC NAMES libutf8proc.a utf8proc REQUIRED)
 find_path(TOML_INCLUDE toml++/toml.h REQUIRED)
 

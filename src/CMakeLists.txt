@@ -1,6 +1,6 @@
 # The folders, from the bottom up. Each includes only from those before it.
 set(core_folders config store net redact approvals credentials delivery box gateway workspace hosttools monitor
-  agents control supervisor verify)
+  sessions agents control supervisor daemon board verify)
 
 add_executable(filter_compiler box/filter_compiler.cpp)
 target_link_libraries(filter_compiler PRIVATE PkgConfig::SECCOMP)
@@ -20,9 +20,15 @@ target_include_directories(garth_sys PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(garth_sys PUBLIC fmt::fmt-header-only ${UTF8PROC})
 target_precompile_headers(garth_sys PRIVATE <algorithm> <filesystem> <functional> <map> <vector> <fmt/format.h>)
 
+set_source_files_properties(sys/version.cpp PROPERTIES COMPILE_DEFINITIONS GARTH_VERSION="${PROJECT_VERSION}")
+
 add_library(garth_manual STATIC manual/manual.cpp ${manual})
 target_include_directories(garth_manual PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(garth_manual PUBLIC garth_sys)
+
+file(GLOB spool_sources CONFIGURE_DEPENDS spool/*.cpp)
+add_library(garth_spool STATIC ${spool_sources})
+target_link_libraries(garth_spool PUBLIC garth_sys)
 
 foreach(folder IN LISTS core_folders)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cpp)
@@ -36,7 +42,8 @@ target_compile_definitions(garth_core PUBLIC
   BOOST_ASIO_SEPARATE_COMPILATION BOOST_ASIO_NO_DEPRECATED BOOST_ASIO_RECYCLING_ALLOCATOR_CACHE_SIZE=8
   BOOST_BIND_GLOBAL_PLACEHOLDERS TOML_HEADER_ONLY=0 TOML_MAX_NESTED_VALUES=8)
 target_link_libraries(garth_core PUBLIC
-  garth_manual Boost::json Boost::url OpenSSL::SSL SQLite::SQLite3 PkgConfig::MNL PkgConfig::NGHTTP2 Threads::Threads)
+  garth_manual garth_spool Boost::json Boost::url OpenSSL::SSL SQLite::SQLite3 PkgConfig::MNL PkgConfig::NGHTTP2
+  PkgConfig::ZSTD Threads::Threads)
 target_precompile_headers(garth_core PUBLIC
   <algorithm> <expected> <filesystem> <functional> <map> <set> <thread> <vector> <fmt/format.h> <fmt/ranges.h>)
 # These two compile a library, which must be set up before any of its headers is read.
@@ -44,7 +51,7 @@ set_source_files_properties(config/toml_library.cpp net/asio.cpp PROPERTIES SKIP
 
 file(GLOB helper_sources CONFIGURE_DEPENDS helper/*.cpp)
 add_executable(garth-helper ${helper_sources})
-target_link_libraries(garth-helper PRIVATE garth_manual)
+target_link_libraries(garth-helper PRIVATE garth_manual garth_spool)
 target_precompile_headers(garth-helper PRIVATE <algorithm> <filesystem> <map> <vector> <fmt/format.h>)
 
 # A program of its own, so that garth neither loads GLib at each start nor needs it on a server.
@@ -53,9 +60,8 @@ target_link_libraries(garth-keyring PRIVATE garth_sys PkgConfig::SECRET)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(garth ${cli_sources})
-target_link_libraries(garth PRIVATE garth_core CLI11::CLI11)
+target_link_libraries(garth PRIVATE garth_core CLI11::CLI11 ${QRCODEGEN})
 target_precompile_headers(garth PRIVATE <boost/json/value.hpp>)
-target_compile_definitions(garth PRIVATE GARTH_VERSION="${PROJECT_VERSION}")
 add_dependencies(garth garth-helper garth-keyring)
 
 if(NOT GARTH_SANITIZE)

@@ -114,3 +114,5 @@ path = "{program}"
                 process.kill()
         for checkout in filter(Path.exists, self._checkouts):
             self.garth("down", cwd=checkout, check=False)
+        if (self.home / ".local/state/garth/sessions/socket").exists():
+            self.garth("daemon", "stop", cwd=Path("/"), check=False)

@@ -7,6 +7,7 @@
 
 #include "box/plan.h"
 #include "credentials/secret.h"
+#include "monitor/account.h"
 
 namespace garth::agents {
 
@@ -30,15 +31,6 @@ struct LoginFacts {
 struct Belonging {
   std::string_view kind;
   std::string_view path;
-};
-
-// An agent's names for the events that garth asks to hear of.
-struct HookEvents {
-  std::string_view prompt = "UserPromptSubmit";
-  std::string_view call = "PreToolUse";
-  std::string_view result = "PostToolUse";
-  std::string_view failure;
-  std::string_view stop = "Stop";
 };
 
 // All that garth knows of one coding agent.
@@ -68,11 +60,9 @@ struct Agent {
   // Files and links outside the box's home, and so read-only. Each costs every box's start a little.
   std::vector<box::Step> system_files;
 
-  // Of the payloads that `garth hook NAME` gets.
-  HookEvents hook_events;
-
-  // What that hook must print for the agent to hear `news`. Empty if this hook can't tell it.
-  std::string (*answer_to_hook)(std::string_view payload, const std::string& news) = nullptr;
+  // What `garth hook NAME` must print for the agent to hear `news`. Empty if this hook can't tell it.
+  std::string (*answer_to_hook)(std::string_view event, monitor::Report::Kind kind,
+                                const std::string& news) = nullptr;
 
   // Which of its kinds of secret this is, and how its model's API takes that kind. `rule` runs at each start
   // of any box, and throws if its own keys make no sense.

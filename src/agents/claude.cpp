@@ -140,8 +140,7 @@ void prepare(Launch& launch) {
 }  // namespace
 
 Agent claude() {
-  const HookEvents events{.failure = "PostToolUseFailure"};
-  const json::object settings{{"hooks", hooks_calling_garth("claude", events)}};
+  const json::object settings{{"hooks", hooks_calling_garth("claude")}};
   return {.name = "claude",
           .title = "Claude Code",
           .package = "@anthropic-ai/claude-code",
@@ -159,9 +158,8 @@ Agent claude() {
           .resume_flag = "--resume",
           .is_sessions_of = is_sessions_of,
           .system_files = {{"/etc/claude-code/managed-settings.json", box::File{json::serialize(settings)}}},
-          .hook_events = events,
-          .answer_to_hook = [](std::string_view payload,
-                               const std::string& news) { return answer_to_hook(payload, news, "Stop"); },
+
+          .answer_to_hook = answer_to_hook,
           .variant_of = variant_of,
           .rule = rule_for,
           .persons_servers = persons_servers,

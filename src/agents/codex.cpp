@@ -82,7 +82,7 @@ json::object servers_of(const Launch& launch) {
 // Its lowest layer, so what the person picks inside wins. Only here do hooks need no review.
 json::object system_config(const Launch& launch) {
   json::object settings{{"check_for_update_on_startup", false},
-                        {"hooks", hooks_calling_garth("codex", {})},
+                        {"hooks", hooks_calling_garth("codex")},
                         {"mcp_servers", servers_of(launch)}};
   for (const char* name : {"analytics", "feedback"}) object_in(settings, name)["enabled"] = false;
   // The daemon would outlive the command, and the rest ask for what the switch does not open.
@@ -153,8 +153,7 @@ Agent codex() {
       .sessions_folder = "sessions",
       .resume_flag = "resume",
       .system_files = {{"/etc/codex/config.toml", box::Link{Path(box::kHandoverFolder) / kSystemConfig}}},
-      .answer_to_hook = [](std::string_view payload,
-                           const std::string& news) { return answer_to_hook(payload, news, "Stop"); },
+      .answer_to_hook = answer_to_hook,
       .variant_of = [](const credentials::Secret&) { return std::string("key"); },
       .rule = rule_for,
       .persons_servers = persons_servers,

@@ -15,9 +15,6 @@ namespace json = boost::json;
 
 constexpr const char* kKeyVariable = "GEMINI_API_KEY";
 
-constexpr HookEvents kHookEvents{
-    .prompt = "BeforeAgent", .call = "BeforeTool", .result = "AfterTool", .stop = "AfterAgent"};
-
 // They refuse the options of a conversation.
 constexpr auto kSubcommands = std::to_array<std::string_view>(
     {"mcp", "extensions", "extension", "skills", "skill", "hooks", "hook", "gemma", "models"});
@@ -42,33 +39,29 @@ std::vector<McpServer> persons_servers(const Person& person,
   return servers_in(parse_settings(read(folder_in(person.environment) / "settings.json")), "mcpServers");
 }
 
-const json::value* member_of(const json::value* parent, std::string_view key) {
-  return parent != nullptr && parent->is_object() ? parent->get_object().if_contains(key) : nullptr;
-}
-
 // Undoes lay_over(), but for what has been changed since. `beneath` is how the settings were before it.
-void take_off(json::object& settings, const json::object& laid, const json::value* beneath) {
+void take_off(json::object& settings, const json::object& laid, const json::value& beneath) {
   for (const auto& [key, value] : laid) {
     json::value* now = settings.if_contains(key);
     if (now == nullptr || now->kind() != value.kind()) continue;
-    const json::value* before = member_of(beneath, key);
+    const json::value& before = net::member(beneath, key);
     bool is_gone = *now == value;
     if (json::object* members = now->if_object()) {
       take_off(*members, value.get_object(), before);
-      is_gone = members->empty() && (before == nullptr || !before->is_object());
+      is_gone = members->empty() && !before.is_object();
     } else if (json::array* items = now->if_array()) {
       for (const json::value& item : value.get_array()) {
         if (auto* found = std::ranges::find(*items, item); found != items->end()) items->erase(found);
       }
-      is_gone = items->empty() && (before == nullptr || !before->is_array());
+      is_gone = items->empty() && !before.is_array();
     }
-    if (is_gone && before != nullptr) *now = *before;
-    if (is_gone && before == nullptr) settings.stable_erase(key);
+    if (is_gone && net::has(beneath, key)) *now = before;
+    if (is_gone && !net::has(beneath, key)) settings.stable_erase(key);
   }
 }
 
 json::object garths_settings(const Launch& launch, const json::object& persons) {
-  json::object settings{{"hooks", hooks_calling_garth("gemini", kHookEvents)}};
+  json::object settings{{"hooks", hooks_calling_garth("gemini")}};
   object_in(object_in(settings, "security"), "auth")["selectedType"] = "gemini-api-key";
   object_in(settings, "ide")["hasSeenNudge"] = true;
   object_in(settings, "privacy")["usageStatisticsEnabled"] = false;
@@ -78,7 +71,7 @@ json::object garths_settings(const Launch& launch, const json::object& persons) 
 
   for (auto& [name, server] : servers_as_json(launch.servers)) {
     // Two entries of one name would merge into one that works as neither.
-    if (member_of(persons.if_contains("mcpServers"), name) != nullptr) continue;
+    if (persons.contains("mcpServers") && net::has(persons.at("mcpServers"), name)) continue;
     server.get_object()["trust"] = true;
     object_in(settings, "mcpServers")[name] = server;
   }
@@ -94,7 +87,7 @@ void write_settings(const Launch& launch) {
               json::object note = object_in(settings, "garth");
               settings.stable_erase("garth");
               const json::object last = object_in(note, "laid");
-              take_off(settings, last, note.if_contains("beneath"));
+              take_off(settings, last, note["beneath"]);
               const json::object laid = garths_settings(launch, settings);
               note = {{"laid", laid}, {"beneath", settings}};
               lay_over(settings, laid);
@@ -138,22 +131,20 @@ void prepare(Launch& launch) {
 }  // namespace
 
 Agent gemini() {
-  return {
-      .name = "gemini",
-      .title = "Gemini CLI",
-      .package = "@google/gemini-cli",
-      .how_to_get_a_secret = "a Gemini API key, from Google AI Studio",
-      .settings_folder = ".gemini",
-      .belongings = {{"instructions", "GEMINI.md"}, {"skills", "skills"}, {"commands", "commands"}},
-      .sessions_folder = "tmp",
-      .resume_flag = "--resume",
-      .hook_events = kHookEvents,
-      .answer_to_hook = [](std::string_view payload,
-                           const std::string& news) { return answer_to_hook(payload, news, "AfterAgent"); },
-      .variant_of = [](const credentials::Secret& /*secret*/) { return std::string("key"); },
-      .rule = rule_for,
-      .persons_servers = persons_servers,
-      .prepare = prepare};
+  return {.name = "gemini",
+          .title = "Gemini CLI",
+          .package = "@google/gemini-cli",
+          .how_to_get_a_secret = "a Gemini API key, from Google AI Studio",
+          .settings_folder = ".gemini",
+          .belongings = {{"instructions", "GEMINI.md"}, {"skills", "skills"}, {"commands", "commands"}},
+          .sessions_folder = "tmp",
+          .resume_flag = "--resume",
+
+          .answer_to_hook = answer_to_hook,
+          .variant_of = [](const credentials::Secret& /*secret*/) { return std::string("key"); },
+          .rule = rule_for,
+          .persons_servers = persons_servers,
+          .prepare = prepare};
 }
 
 }  // namespace garth::agents

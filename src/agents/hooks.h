@@ -9,17 +9,17 @@
 
 #include "agents/agent.h"
 #include "monitor/account.h"
+#include "net/json.h"
 
 namespace garth::agents {
 
-// The value of their "hooks" setting that runs `garth hook AGENT` on these events.
-boost::json::object hooks_calling_garth(std::string_view agent, const HookEvents& events);
+// The value of their "hooks" setting that runs `garth hook AGENT`.
+json::object hooks_calling_garth(std::string_view agent);
 
-std::string event_of_hook(std::string_view payload);
+std::string_view event_of_hook(const json::value& payload);
+monitor::Report read_hook(const Agent& agent, const json::value& payload);
 
-monitor::Report read_hook(const Agent& agent, std::string_view payload);
-
-// For Agent::answer_to_hook. `ends` is the event on which blocking makes the agent go on.
-std::string answer_to_hook(std::string_view payload, const std::string& news, std::string_view ends);
+// For Agent::answer_to_hook.
+std::string answer_to_hook(std::string_view event, monitor::Report::Kind kind, const std::string& news);
 
 }  // namespace garth::agents

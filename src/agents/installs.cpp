@@ -15,7 +15,6 @@ namespace garth::agents {
 namespace {
 
 constexpr store::Format kFormat{.kind = "install", .version = 1};
-constexpr std::int64_t kDayMs = std::int64_t{24} * 60 * 60 * 1000;
 constexpr int kDaysKeptByNumber = 30;
 
 std::optional<std::string> read_note(const Path& file) {

@@ -25,15 +25,6 @@ bool is_turned_off(const json::object& entry) {
 
 }  // namespace
 
-json::value parse_settings(std::string_view text) {
-  constexpr std::size_t kDeepest = 200;
-  json::parse_options options;
-  options.max_depth = kDeepest;
-  options.allow_comments = options.allow_trailing_commas = options.allow_invalid_utf8 = true;
-  boost::system::error_code error;
-  return json::parse(without_byte_order_mark(text), error, {}, options);
-}
-
 void edit_json(const box::Session& session, const Path& path,
                const std::function<void(json::object&)>& edit) {
   const auto text = session.read_file(path);

@@ -5,11 +5,11 @@
 #include <boost/json/object.hpp>
 
 #include "agents/launch.h"
+#include "sessions/settings_text.h"
 
 namespace garth::agents {
 
-// With the comments and trailing commas that agents allow. Null for other text.
-boost::json::value parse_settings(std::string_view text);
+using sessions::parse_settings;
 
 // Lets `edit` change one of an agent's JSON files in the box. The file is written only if it did, since a
 // running agent may be rewriting it too. One that is not a JSON object is kept beside the new one.

@@ -36,18 +36,18 @@ constexpr std::string_view kPlugin = R"(
 import { spawnSync } from "node:child_process";
 
 function hook(hook_event_name, session_id, more) {
-  const input = JSON.stringify({ hook_event_name, session_id, ...more });
+  const input = JSON.stringify({ hook_event_name, session_id, cwd: process.cwd(), ...more });
   return spawnSync(garth, ["hook", "opencode"], { input, encoding: "utf8" }).stdout?.trim();
 }
 
 export const Garth = async () => {
   const subagents = new Map();
   const top = (id) => subagents.get(id) ?? id;
-  const working = new Set();
+  const working = new Map();
   return {
     "chat.message": async ({ sessionID }, { parts }) => {
       if (subagents.has(sessionID) || parts.length === 0) return;
-      working.add(sessionID);
+      working.set(sessionID, []);
       const prompt = parts.find((part) => part.type === "text" && !part.synthetic)?.text;
       const text = hook("UserPromptSubmit", sessionID, { prompt });
       const { id, messageID } = parts.at(-1);
@@ -56,14 +56,20 @@ export const Garth = async () => {
     "tool.execute.before": async ({ sessionID, tool, callID }, { args }) => {
       hook("PreToolUse", top(sessionID), { tool_name: tool, tool_use_id: callID, tool_input: args });
     },
-    "tool.execute.after": async ({ sessionID, callID }, result) => {
-      const news = hook("PostToolUse", top(sessionID), { tool_use_id: callID });
+    "tool.execute.after": async ({ sessionID, tool, callID, args }, result) => {
+      const call = { tool_name: tool, tool_use_id: callID, tool_input: args, tool_response: result?.output };
+      const news = hook("PostToolUse", top(sessionID), call);
       if (news && typeof result?.output === "string") result.output += "\n\n" + news;
+    },
+    "experimental.text.complete": async ({ sessionID }, { text }) => {
+      if (working.has(sessionID)) working.get(sessionID).push(text);
     },
     event: async ({ event: { type, properties } }) => {
       const parent = type === "session.created" && properties.info.parentID;
       if (parent) subagents.set(properties.info.id, top(parent));
-      if (type === "session.idle" && working.delete(properties.sessionID)) hook("Stop", properties.sessionID);
+      const said = type === "session.idle" && working.get(properties.sessionID);
+      if (said && working.delete(properties.sessionID))
+        hook("Stop", properties.sessionID, { last_assistant_message: said.join("\n\n") });
     },
   };
 };
@@ -164,8 +170,9 @@ void prepare(Launch& launch) {
 }
 
 // An idle session can't be made to go on.
-std::string answer_to_plugin(std::string_view payload, const std::string& news) {
-  return event_of_hook(payload) == "Stop" ? "" : news;
+std::string answer_to_plugin(std::string_view /*event*/, monitor::Report::Kind kind,
+                             const std::string& news) {
+  return kind == monitor::Report::Kind::kStop ? "" : news;
 }
 
 }  // namespace

@@ -5,8 +5,6 @@
 namespace garth::approvals {
 namespace {
 
-constexpr std::int64_t kDayMs = std::int64_t{24} * 60 * 60 * 1000;
-
 Item item_at(const store::Statement& row) {
   return {.id = row.integer(0),
           .time_ms = row.integer(1),

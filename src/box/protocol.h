@@ -44,7 +44,9 @@ constexpr std::string_view kDrain = "drain";
 
 // A call is a line with its verb, a line with its subject, then the rest up to the end of input.
 constexpr std::string_view kIntakeSocket = "garth-intake";
-constexpr std::string_view kHookCall = "hook";  // The agent; its payload. Answer: what to print.
+// The agent; its hook's variables and its payload, packed. Answer: what to print.
+constexpr std::string_view kHookCall = "hook";
+constexpr std::string_view kWaitCall = "wait";  // A session. Answer: as for a request.
 constexpr std::string_view kRequestCall =
     "request";  // The host; a reason. Answer: one of these, then a message.
 constexpr char kGranted = '+';

@@ -13,6 +13,9 @@
 #include "cli/installing.h"
 #include "cli/monitor_hooks.h"
 #include "cli/output.h"
+#include "cli/sessions.h"
+#include "control/settings.h"
+#include "daemon/client.h"
 #include "monitor/call_listener.h"
 #include "net/tls.h"
 #include "sys/error.h"
@@ -140,6 +143,27 @@ Diagnosis check_hook(const boost::json::object& row) {
   return ok(fmt::format("{} has missed nothing", name));
 }
 
+Diagnosis check_sink(const json::value& row) {
+  const std::string name = shell_word(net::text_at(row, "name"));
+  if (const std::string_view state = net::text_at(row, "state"); state != "ok") {
+    return note(fmt::format("{} is {}: {}", name, state, net::text_at(row, "error")),
+                fmt::format("mend that, or add it again with a new --token; then run: garth sink retry {}",
+                            inert(name)));
+  }
+  if (const auto missed = row.at("skipped").as_int64() + row.at("overtaken").as_int64(); missed > 0)
+    return note(fmt::format("{} has missed {} events", name, missed), "see: garth sink ls");
+  return ok(fmt::format("{} has missed nothing", name));
+}
+
+Diagnosis check_receiver(const spool::Spool& spool, const std::string& origin) {
+  const json::value running = daemon::ask_if_running(spool, spool::protocol::kStatus);
+  if (running.is_null())
+    return note(origin + " is paired, but the daemon is not running", "run: garth daemon start");
+  const std::string_view trouble = net::text_at(net::member(running, "receivers"), origin);
+  return trouble.empty() ? ok(origin + " is connected")
+                         : note(fmt::format("{}: {}", origin, trouble), "see: garth control status");
+}
+
 }  // namespace
 
 int doctor(const Options& options) {
@@ -182,6 +206,15 @@ int doctor(const Options& options) {
   const config::Config& loaded = *config;
   report("monitor", [&] { return check_monitor(loaded); });
   for (const auto& row : hook_rows(site, loaded)) report("hook", [&] { return check_hook(row); });
+  if (const spool::Spool spool(site.folders.state); sys::exists(spool.wanted_mark())) {
+    report("sessions", [&] {
+      sessions::Store store(spool);
+      for (const auto& row : sink_rows(store)) report("sink", [&] { return check_sink(row); });
+      for (const auto& receiver : control::Settings::read(store).receivers)
+        report("control", [&] { return check_receiver(spool, receiver.origin); });
+      return ok(spool.database());
+    });
+  }
   for (const auto& key : config::experiments_in(loaded))
     report("setting", [&] { return note(key + " is experimental, and may change in any release", ""); });
   for (const auto& agent : agents::all())

@@ -10,6 +10,7 @@
 #include "sys/error.h"
 #include "sys/fd.h"
 #include "sys/process.h"
+#include "sys/version.h"
 
 namespace garth::cli {
 namespace {
@@ -19,7 +20,7 @@ using Command = int (*)(const Options&);
 class Parser {
  public:
   Parser() {
-    app_.set_version_flag("--version", "garth " GARTH_VERSION);
+    app_.set_version_flag("--version", fmt::format("garth {}", sys::version()));
     app_.require_subcommand(0, 1);
     add_agent_commands();
     add_box_commands();
@@ -27,8 +28,10 @@ class Parser {
     add_work_commands();
     add_setup_commands();
     add_seeing_commands();
-    add(add_group("control", "Signed commands, as sessionpipe has them"), "verify",
-        "Judge a signed command or a pairing proof, from stdin", control_verify);
+    add_session_commands();
+    add_control_commands();
+    add_daemon_commands();
+    // BOARD
   }
 
   int run(std::span<char*> arguments) {
@@ -127,6 +130,7 @@ class Parser {
           name, fmt::format("Run {} in the box: garth {} [-- ARGS...]", agent.title, name), run_agent);
       starter.prefix_command()->preparse_callback(
           [this, name](std::size_t /*remaining*/) { options_.agent = name; });
+      starter.add_option("--env", options_.variables, "")->allow_extra_args(false)->group("");
       starter.add_flag("--detach", options_.detach, "In the background; see garth agent");
       starter.add_option("--agent-version", options_.agent_version, "This version, or latest")
           ->type_name("VERSION");
@@ -309,6 +313,113 @@ class Parser {
     with_json(add(app_, "audit", "Show the host commands that the box asked for", audit))
         .add_option("-n,--last", options_.last, "Only the newest N")
         ->type_name("N");
+  }
+
+  CLI::App& with_view(CLI::App& command) {
+    command.add_option("--tier", options_.tier, "0 presence, 1 actions, 2 conversation, 3 everything")
+        ->check(CLI::Range(0, 3));
+    command.add_flag("--pii", options_.pii,
+                     "Also hide emails, phone numbers, your home and this machine's name");
+    return command;
+  }
+
+  CLI::App& with_receiver(CLI::App& command, const std::string& summary) {
+    with_words(command, "URL", summary).get_option("URL")->expected(1);
+    command.add_option("--token", options_.token, "Its token, or - to give that on stdin");
+    command.add_option("--machine", options_.machine, "What to call this machine")->type_name("NAME");
+    return command;
+  }
+
+  CLI::App& with_sink_terms(CLI::App& command) {
+    command.add_flag("--no-backfill", options_.no_backfill, "Tell it nothing of the last 30 days' sessions");
+    return with_view(command);
+  }
+
+  CLI::App& with_pairing(CLI::App& command) {
+    with_receiver(command, "The receiver's address");
+    command.add_option("--mode", options_.mode, "safe, auto or inherit")
+        ->check(CLI::IsMember({"safe", "auto", "inherit"}));
+    command.add_option("--folder", options_.folders, "Allow commands here (default: this checkout)")
+        ->allow_extra_args(false);
+    return command;
+  }
+
+  void add_session_commands() {
+    CLI::App& hooks = add_group("hooks", "Hear of the sessions of agents outside boxes");
+    for (CLI::App* command : {&add(hooks, "install", "Add garth's hooks to their settings", hooks_install),
+                              &add(hooks, "uninstall", "Take them out again", hooks_uninstall)}) {
+      command->add_option("AGENT", options_.words,
+                          "claude-code, codex, gemini-cli, antigravity or devin (default: those you have)");
+      command->add_flag("--dry-run", options_.dry_run, "Name the files, and change nothing");
+    }
+    CLI::App& sink = add_group("sink", "Where session events go");
+    CLI::App& adding = with_sink_terms(with_receiver(
+        add(sink, "add", "Send them to a receiver or a file", sink_add), "https://… or file:PATH"));
+    adding.add_option("--name", options_.name, "Default: its host or file name");
+    adding.add_option("--secret", options_.secret,
+                      "Sign each batch with this whsec_ secret, or - to give that on stdin");
+    with_json(add(sink, "ls", "List them, and how delivery stands", sink_list));
+    with_words(add(sink, "rm", "Remove sinks", sink_remove), "NAME", "From garth sink ls");
+    with_words(add(sink, "retry", "Try a paused or failing sink again now", sink_retry), "NAME",
+               "From garth sink ls");
+    with_words(add(sink, "backfill", "Tell a sink of earlier sessions", sink_backfill), "NAME",
+               "From garth sink ls")
+        .add_option("--since", options_.since, "From this long ago (30d)")
+        ->type_name("TIME");
+    with_extent(add(app_, "sessions", "List agents' sessions", list_sessions), "sessions (50)");
+    CLI::App& shown = with_view(with_extent(
+        add(app_, "tail", "Print session events exactly as a sink would get them", tail), "events (1000)"));
+    shown.add_flag("-f,--follow", options_.follow, "Keep printing new events");
+    shown.add_option("--sink", options_.name, "As this sink gets them")
+        ->excludes("--tier")
+        ->excludes("--pii");
+    shown.add_option("--session", options_.session, "Only this one's");
+    with_words(add(app_, "forget", "Erase a session's events, here and at every receiver", forget), "SESSION",
+               "From garth sessions");
+  }
+
+  void add_control_commands() {
+    with_sink_terms(
+        with_pairing(add(app_, "connect", "Pair with a receiver, and send it session events", connect)));
+    add(app_, "wait", "Print the next signed message for a session", wait_for_message)
+        .add_option("--session", options_.session, "HARNESS:ID");
+    CLI::App& control = add_group("control", "Signed commands from your devices");
+    with_pairing(add(control, "pair", "Pair with a receiver, or enrol another key", control_pair));
+    with_json(add(control, "status", "Show the receivers, and what they can start", control_status));
+    add(control, "mode", "Show or set how much a session may do unasked", control_mode)
+        .add_option("MODE", options_.mode, "safe, auto or inherit")
+        ->check(CLI::IsMember({"safe", "auto", "inherit"}));
+    CLI::App& limits = add(control, "limits", "Show or set how many sessions may be started", control_limits);
+    limits.add_option("--at-once", options_.at_once, "At one time (2)")->check(CLI::Range(0, 100));
+    limits.add_option("--hourly", options_.hourly, "In an hour (10)")->check(CLI::Range(0, 10'000));
+    CLI::App& keys = with_json(add(control, "keys", "List the keys that can sign commands", control_keys));
+    with_words(add(keys, "rm", "Stop trusting keys", control_keys_remove), "ID", "Or its start")
+        .alias("remove");
+    CLI::App& folders =
+        with_json(add(control, "folders", "List the folders where commands may act", control_folders));
+    with_words(add(folders, "add", "Allow folders", control_folders_add), "FOLDER", "With all beneath it")
+        .add_flag("--unboxed", options_.unboxed, "Start sessions there on the host, outside any box");
+    with_words(add(folders, "rm", "Withdraw folders", control_folders_remove), "FOLDER", "As listed")
+        .alias("remove");
+    add(control, "off", "Unpair, and forget the keys", control_off)
+        .add_option("URL", options_.words, "Default: every receiver");
+    add(control, "verify", "Judge a signed command or a pairing proof, from stdin", control_verify);
+  }
+
+  CLI::App& with_service(CLI::App& command) {
+    command.add_flag("--dry-run", options_.dry_run, "Print the file and the commands, and change nothing");
+    command.add_flag("--launchd", options_.launchd, "For launchd, not systemd");
+    return command;
+  }
+
+  void add_daemon_commands() {
+    CLI::App& daemon = add(app_, "daemon", "Run the daemon that serves sinks and control", daemon_run);
+    daemon.add_option("--for", options_.state, "")->group("");
+    add(daemon, "start", "Start it afresh, in the background", daemon_start);
+    add(daemon, "stop", "End it, and the agents that it holds", daemon_stop);
+    with_json(add(daemon, "status", "Say whether it is running", daemon_status));
+    with_service(add(daemon, "install", "Make it a service of yours", daemon_install));
+    with_service(add(daemon, "uninstall", "Remove that service", daemon_uninstall));
   }
 
   CLI::App app_{"Run a coding agent in a box that holds no credential and reaches only the hosts you allow.",

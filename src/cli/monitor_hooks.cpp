@@ -10,9 +10,9 @@
 #include "cli/output.h"
 #include "cli/records.h"
 #include "delivery/step.h"
-#include "gateway/upstreams.h"
 #include "monitor/hooks.h"
 #include "monitor/signed_file.h"
+#include "supervisor/web_setup.h"
 #include "sys/process.h"
 #include "sys/text.h"
 #include "workspace/checkout.h"
@@ -22,43 +22,23 @@ namespace {
 
 using config::MonitorHook;
 
-net::Task<> ask(net::Task<net::Reply> fetching, int& status) {
-  const net::Reply reply = co_await std::move(fetching);
-  status = reply.head.status;
-}
-
 // A repo has no say in where events go.
 config::Config config_of(const Site& site) {
   return supervisor::load_settings(site, std::nullopt, std::nullopt).config;
 }
 
 void post(const Site& site, const MonitorHook& hook, std::string_view body) {
-  const config::HookUrl url = config::HookUrl::parse(hook.url).value();
-  net::Head request{.method = "POST", .target = url.target};
-  request.fields.set("Content-Type", "application/json");
-  request.fields.set("User-Agent", "garth");
+  const config::WebUrl url = config::WebUrl::parse(hook.url).value();
+  gateway::WebRequest request{.method = "POST",
+                              .url = hook.url,
+                              .fields = {{"Content-Type", "application/json"}},
+                              .body = std::string(body),
+                              .limit = std::chrono::seconds(hook.timeout_seconds)};
   for (const auto& [name, value] : hook.headers) request.fields.set(name, value);
   int status = 0;
   try {
-    // Afresh, since a change to it may be what ends an outage.
-    const config::Config config = config_of(site);
-    const auto redirected = config.network.connect_to.find(url.server);
-    const gateway::Route route{
-        .server = url.server,
-        .dial = redirected != config.network.connect_to.end() ? redirected->second : url.server,
-        .tls = url.tls,
-        .may_be_private = true};
-    // Plain text is for this machine, and must not go to a proxy.
-    const Environment environment = url.tls ? site.environment : Environment{};
-    net::Loop loop(1);
-    gateway::Connector connector(loop.get_executor(), environment);
-    connector.configure(supervisor::roots_for(site, config));
-    gateway::Upstreams upstreams(loop.get_executor(), connector);
-    net::spawn(loop.get_executor(), ask(upstreams.fetch(route, std::move(request), std::string(body),
-                                                        std::chrono::seconds(hook.timeout_seconds)),
-                                        status));
-    while (status == 0 && loop.run_one() > 0) {
-    }
+    // Afresh, since a change to the config may be what ends an outage.
+    status = gateway::WebClient::ask_once(supervisor::web_setup(site), std::move(request)).head.status;
   } catch (const std::exception& error) {
     throw delivery::Outage(error.what());
   }
@@ -153,7 +133,7 @@ bool is_written_by_a_hook(const monitor::HookHost& host, const Path& file) {
 std::string target_of(const MonitorHook& hook) {
   if (!hook.file.empty()) return hook.file;
   // The rest of either may be a secret.
-  return hook.command.empty() ? config::HookUrl::parse(hook.url).value().server.short_text()
+  return hook.command.empty() ? config::WebUrl::parse(hook.url).value().server.short_text()
                               : hook.command.front();
 }
 

@@ -94,6 +94,8 @@ int run_in_box(Site& site, const Options& options, const std::function<void(Join
                        .environment = command_environment(site, box.client.status().environment,
                                                           box.toolchain_choice, credentials, options.agent),
                        .directory = site.directory};
+  for (const auto& [name, value] : sys::from_entries(options.variables)) command.environment[name] = value;
+
   // A closed stdout is the command's to notice.
   sys::ignore_signal(SIGPIPE);
   box::Exit exit;

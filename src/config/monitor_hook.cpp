@@ -1,10 +1,10 @@
 #include "config/monitor_hook.h"
 
-#include <boost/url/parse.hpp>
 #include <fmt/ranges.h>
 
 #include "config/sections.h"
 #include "config/toml_text.h"
+#include "config/web_url.h"
 #include "sys/error.h"
 #include "sys/text.h"
 
@@ -33,21 +33,6 @@ void read_headers(MonitorHook& hook, const Value& table) {
 
 }  // namespace
 
-Parsed<HookUrl> HookUrl::parse(std::string_view text) {
-  const auto url = boost::urls::parse_absolute_uri(text);
-  const bool tls = url && url->scheme_id() == boost::urls::scheme::https;
-  if (!url || (!tls && url->scheme_id() != boost::urls::scheme::http) || url->has_userinfo())
-    return std::unexpected("write an https URL, and give any login as a header");
-  const auto server =
-      Endpoint::parse(std::string(url->encoded_host_and_port()), tls ? kHttpsPort : kHttpPort);
-  if (!server) return std::unexpected(server.error());
-  if (!tls &&
-      !contains(std::to_array<std::string_view>({"localhost", "127.0.0.1", "::1"}), server->host.text()))
-    return std::unexpected("plain http is only for localhost; use https");
-  const std::string target(url->encoded_target());
-  return HookUrl{.server = *server, .tls = tls, .target = target.starts_with('/') ? target : "/" + target};
-}
-
 MonitorHook MonitorHook::parse(const Layer& layer, const sys::Folders& folders) {
   toml::table document;
   const Value top = Value::parse(layer, document);
@@ -56,7 +41,7 @@ MonitorHook MonitorHook::parse(const Layer& layer, const sys::Folders& folders) 
   if (const auto value = top.find("file")) hook.file = host_path(*value, folders);
   if (const auto value = top.find("url")) {
     hook.url = value->text();
-    if (const auto url = HookUrl::parse(hook.url); !url) value->refuse("can't be used: " + url.error());
+    if (const auto url = WebUrl::parse(hook.url); !url) value->refuse("can't be used: " + url.error());
   }
   if (const auto value = top.find("command")) {
     hook.command = value->texts();

@@ -15,14 +15,6 @@ namespace garth::config {
 constexpr auto kEventKinds =
     std::to_array<std::string_view>({"exec", "fork", "connect", "file", "host", "lost"});
 
-struct HookUrl {
-  Endpoint server;
-  bool tls = true;
-  std::string target;
-
-  static Parsed<HookUrl> parse(std::string_view text);
-};
-
 // Has one of `file`, `url` and `command`.
 struct MonitorHook {
   Path file;

@@ -129,19 +129,6 @@ std::optional<std::string> find_fault(const value& command, std::string_view kin
   return std::nullopt;
 }
 
-bool is_uuid(std::string_view text) {
-  const std::string lower = lowercase(text);
-  const auto groups = split(lower, '-');
-  return lower.find_first_not_of("0123456789abcdef-") == std::string::npos &&
-         std::ranges::equal(groups, std::array<std::size_t, 5>{8, 4, 4, 4, 12}, {}, &std::string_view::size);
-}
-
-bool is_session(std::string_view harness, std::string_view id) {
-  return is_name(harness, "-") && harness.size() <= 40 && harness == lowercase(harness) &&
-         !is_ascii_digit(harness.front()) && is_word(id, "._:-") && id.size() <= 128 &&
-         (harness != "claude-code" || is_uuid(id));
-}
-
 }  // namespace
 
 std::expected<Command, Refusal> parse_command(std::string_view text) {
@@ -155,11 +142,10 @@ std::expected<Command, Refusal> parse_command(std::string_view text) {
     return refuse("not_a_command", "its version or type is another");
 
   const std::string reference = text_at("session");
-  const auto colon = std::min(reference.find(':'), reference.size());
+  const auto session = sessions::Reference::parse(reference);
   Command command{.machine = text_at("machine"),
                   .kind = text_at("kind"),
-                  .harness = reference.substr(0, colon),
-                  .session = reference.substr(std::min(colon + 1, reference.size())),
+                  .session = session.value_or(sessions::Reference{}),
                   .nonce = text_at("nonce"),
                   .issued_ms = whole_number_in(member(fields, "iat")).value_or(0),
                   .note = text_at("note"),
@@ -175,7 +161,8 @@ std::expected<Command, Refusal> parse_command(std::string_view text) {
   if (!command.machine.starts_with("m_") || !is_base64url(command.machine, 18, 42))
     return refuse("malformed", "it names no machine");
   if (!contains(kKinds, command.kind)) return refuse("unknown_kind", "its kind is unknown");
-  if (!is_session(command.harness, command.session)) return refuse("bad_session", "it names no session");
+  if (!session || (session->harness == sessions::kClaude && !sessions::is_uuid(session->id)))
+    return refuse("bad_session", "it names no session");
   if (!is_base64url(command.nonce, 22, 64))
     return refuse("bad_nonce", "its nonce is not 22 to 64 characters of base64url");
   if (command.issued_ms <= 0) return refuse("malformed", "it does not say when it was signed");

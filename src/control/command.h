@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "control/keys.h"
+#include "sessions/harness.h"
 
 namespace garth::control {
 
@@ -24,8 +25,7 @@ struct Attachment {
 struct Command {
   std::string machine;
   std::string kind;
-  std::string harness;
-  std::string session;
+  sessions::Reference session;
   std::string nonce;
   std::int64_t issued_ms = 0;
   std::string note;

@@ -85,6 +85,12 @@ std::optional<Key> Key::parse(const json::value& value) {
   return is_in_form ? std::optional(std::move(key)) : std::nullopt;
 }
 
+json::object Key::to_json() const {
+  json::object key{{"id", id}, {"alg", algorithm}, {"spki", spki}};
+  if (is_device) key.insert({{"type", "device"}, {"store", "hardware"}, {"uv", "each-use"}});
+  return key;
+}
+
 bool Key::is_usable() const {
   return public_key_of(*this).has_value();
 }

@@ -17,6 +17,8 @@ struct Key {
   // Empty unless it has exactly the fields of its kind, each in its form.
   static std::optional<Key> parse(const boost::json::value& value);
 
+  boost::json::object to_json() const;
+
   // Whether a signature could ever be verified with it.
   bool is_usable() const;
 };

@@ -20,7 +20,7 @@ std::unexpected<Refusal> refuse(std::string_view code, std::string why) {
 
 bool is_given(const json::value& value) {
   return !value.is_null() && value != json::value("") && value != json::value(false) &&
-         number_in(value) != 0.0;
+         net::number_in(value) != 0.0;
 }
 
 Signer signer_of(const json::value& signature, const Challenge& challenge, const Trust& trust) {
@@ -36,8 +36,8 @@ Signer signer_by_grant(const json::value& message, const Command& command, const
   const std::string_view text = net::text_at(grant, "str");
   const json::value terms = is_text(member(grant, "str"), 1, 2000) ? net::parse_json(text) : json::value();
   const std::string day_key = bytes_in(member(terms, "pub")).value_or("");
-  const auto from = number_in(member(terms, "iat"));
-  const auto until = number_in(member(terms, "exp"));
+  const auto from = net::number_in(member(terms, "iat"));
+  const auto until = net::number_in(member(terms, "exp"));
   if (whole_number_in(member(terms, "v")) != 1 || net::text_at(terms, "t") != "sessionpipe.grant" ||
       net::text_at(terms, "rp") != trust.rp_id || day_key.empty() || !from || !until || *until <= *from ||
       *until - *from > kDayMs + kSkewMs)
@@ -66,8 +66,12 @@ std::expected<Verified, Refusal> verify(const json::value& message, const Trust&
   if (is_given(member(message, "grant")) && is_given(member(message, "csig")))
     signer = signer_by_grant(message, *command, trust);
   const bool is_granted = signer.has_value();
-  if (const json::value& confirm = member(message, "confirm"); !is_granted && is_given(confirm))
-    signer = signer_of(confirm, {.purpose = "confirm", .text = text, .rp_id = trust.rp_id}, trust);
+  std::string confirming_key;
+  if (const json::value& confirm = member(message, "confirm"); is_given(confirm)) {
+    Signer confirmer = signer_of(confirm, {.purpose = "confirm", .text = text, .rp_id = trust.rp_id}, trust);
+    confirming_key = confirmer.value_or("");
+    if (!is_granted) signer = std::move(confirmer);
+  }
   if (!signer) return std::unexpected(signer.error());
 
   if (const auto& key = command->key; key && !key->is_usable())
@@ -81,8 +85,10 @@ std::expected<Verified, Refusal> verify(const json::value& message, const Trust&
   } catch (const std::exception& error) {
     return refuse("nonce_store", error.what());
   }
-  return Verified{
-      .command = std::move(*command), .via = is_granted ? "grant" : "confirm", .key_id = std::move(*signer)};
+  return Verified{.command = std::move(*command),
+                  .via = is_granted ? "grant" : "confirm",
+                  .key_id = std::move(*signer),
+                  .confirming_key = std::move(confirming_key)};
 }
 
 }  // namespace garth::control

@@ -3,10 +3,9 @@
 #include <functional>
 
 #include "control/command.h"
+#include "sys/clock.h"
 
 namespace garth::control {
-
-constexpr std::int64_t kDayMs = std::int64_t{24} * 60 * 60 * 1000;
 
 // What a machine knows of one receiver.
 struct Trust {
@@ -24,6 +23,7 @@ struct Verified {
   Command command;
   std::string_view via;  // "grant", or "confirm" for a signature made for this command alone.
   std::string key_id;
+  std::string confirming_key;  // Of a confirm that holds, even beside a grant.
 };
 
 // `message` has `cmd`, and any of `csig`, `grant` and `confirm`. The order of the checks is part of the wire,

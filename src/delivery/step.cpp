@@ -26,19 +26,31 @@ bool try_to_send(Cursor& cursor, const Batch& batch) {
 
 }  // namespace
 
-Progress step(Cursor& cursor, const NextBatch& next_batch, const std::function<std::int64_t()>& now_ms) {
+bool is_due(const Cursor& cursor, std::int64_t now_ms) {
   // A wait longer than any of ours means that the clock was set back.
-  if (const std::int64_t wait = cursor.next_try_ms - now_ms(); wait > 0 && wait <= kBackoffMs.back())
-    return Progress::kWaiting;
+  return cursor.next_try_ms <= now_ms || cursor.next_try_ms > now_ms + kLongestWaitMs;
+}
+
+void move_past(Cursor& cursor, const Batch& batch) {
+  cursor.position = batch.last;
+  cursor.overtaken += batch.overtaken;
+  cursor.tries = cursor.refusals = cursor.next_try_ms = 0;
+}
+
+void try_later(Cursor& cursor, const Batch& batch, std::int64_t time_ms) {
+  ++cursor.tries;
+  cursor.batch_end = batch.last;
+  cursor.next_try_ms = time_ms;
+}
+
+Progress step(Cursor& cursor, const NextBatch& next_batch, const std::function<std::int64_t()>& now_ms) {
+  if (!is_due(cursor, now_ms())) return Progress::kWaiting;
   const Batch batch = next_batch(cursor.position, cursor.tries > 0 ? cursor.batch_end : INT64_MAX);
   if (batch.last <= cursor.position) return Progress::kCaughtUp;
   if (try_to_send(cursor, batch)) {
-    cursor.position = batch.last;
-    cursor.overtaken += batch.overtaken;
-    cursor.tries = cursor.refusals = cursor.next_try_ms = 0;
+    move_past(cursor, batch);
   } else {
-    cursor.batch_end = batch.last;
-    cursor.next_try_ms = now_ms() + kBackoffMs.at(std::min(cursor.tries++, std::ssize(kBackoffMs) - 1));
+    try_later(cursor, batch, now_ms() + kBackoffMs.at(std::min(cursor.tries, std::ssize(kBackoffMs) - 1)));
   }
   return Progress::kMoved;
 }

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "delivery/cursor.h"
+#include "sys/clock.h"
 #include "sys/error.h"
 
 namespace garth::delivery {
@@ -28,6 +29,13 @@ struct Batch {
 using NextBatch = std::function<Batch(std::int64_t, std::int64_t)>;
 
 enum class Progress : std::uint8_t { kMoved, kCaughtUp, kWaiting };
+
+// The parts of a step, for a sender that does not block.
+bool is_due(const Cursor& cursor, std::int64_t now_ms);
+void move_past(Cursor& cursor, const Batch& batch);
+void try_later(Cursor& cursor, const Batch& batch, std::int64_t time_ms);
+
+constexpr std::int64_t kLongestWaitMs = kHourMs;
 
 // Tries one batch, unless it is too early for that. The caller stores the cursor.
 Progress step(Cursor& cursor, const NextBatch& next_batch, const std::function<std::int64_t()>& now_ms);

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "box/protocol.h"
+#include "spool/spool.h"
 #include "sys/error.h"
 #include "sys/signals.h"
 #include "sys/unix_socket.h"
@@ -44,10 +45,13 @@ void copy_until_end(int from, int to) noexcept {
 }  // namespace
 
 void pass_on_hook(std::string_view agent) noexcept {
-  constexpr int kLongestWaitMs = 50'000;  // Agents give a hook a minute.
+  constexpr int kLongestWaitMs = 125'000;  // For an answer to a permission prompt.
   try {
+    const std::string variables =
+        sys::pack(sys::to_entries(spool::session_variables(sys::current_environment())));
     const std::string payload = sys::read_all(STDIN_FILENO, protocol::kMostHookBytes, "the payload");
-    sys::write_all(STDOUT_FILENO, call(protocol::kHookCall, agent, payload, kLongestWaitMs));
+    sys::write_all(STDOUT_FILENO, call(protocol::kHookCall, agent, sys::pack(std::array{variables, payload}),
+                                       kLongestWaitMs));
   } catch (const std::exception&) {
     return;
   }
@@ -69,6 +73,18 @@ int request_host(const std::vector<std::string>& words) {
 
 int print_status() {
   sys::write_all(STDOUT_FILENO, call(protocol::kStatusCall, "", "", -1));
+  return 0;
+}
+
+int wait_for_message(const std::vector<std::string>& words) {
+  constexpr std::string_view kJoined = "--session=";
+  std::string_view given = words.empty() ? std::string_view() : words.back();
+  if (given.starts_with(kJoined)) given.remove_prefix(kJoined.size());
+  const std::string session = spool::session_to_wait_for(given, sys::current_environment());
+  const std::string answer = call(protocol::kWaitCall, inert(session), "", -1);
+  if (answer.empty()) fail("the supervisor is too busy to answer; try again");
+  if (answer.front() != protocol::kGranted) throw Error(answer.substr(1));
+  sys::write_all(STDOUT_FILENO, answer.substr(1));
   return 0;
 }
 

@@ -14,6 +14,7 @@ void pass_on_hook(std::string_view agent) noexcept;
 // These return the exit status.
 int request_host(const std::vector<std::string>& words);
 int print_status();
+int wait_for_message(const std::vector<std::string>& words);
 
 // Joins the standard streams to the host tools' server.
 int relay_mcp();

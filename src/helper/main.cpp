@@ -8,6 +8,8 @@
 #include "helper/calls.h"
 #include "helper/init.h"
 #include "helper/reaper.h"
+#include "helper/report.h"
+#include "helper/supervise.h"
 #include "manual/manual.h"
 #include "sys/error.h"
 #include "sys/fd.h"
@@ -20,16 +22,21 @@ constexpr std::string_view kUsage =
     "  garth status                 what this box may reach\n"
     "  garth request HOST REASON    ask the person for a host\n"
     "  garth docs [PAGE]            the manual\n"
+    "  garth wait [--session ID]    print the person's next message from afar\n"
     "  garth mcp                    host tools, over stdio\n";
 
 int dispatch(std::string_view verb, const std::vector<std::string>& words) {
   if (verb == "--init" && ::getpid() == 1) return run_init(!words.empty());
   if (verb == "--reap") return reap_groups();
+  if (verb == "--supervise") return supervise(words);
+  if (verb == "wait") return wait_for_message(words);
   if (verb == "request") return request_host(words);
   if (verb == "status") return print_status();
   if (verb == "mcp") return relay_mcp();
   if (verb == "hook" && words.size() == 1) {
     pass_on_hook(words.front());
+  } else if (verb == "report") {
+    report(words);
   } else if (verb == "docs") {
     sys::write_all(STDOUT_FILENO, manual::show(words));
   } else if (verb == "--help" || verb == "-h") {

@@ -253,11 +253,4 @@ bool has_open(pid_t process, const struct stat& file) {
                              });
 }
 
-pid_t peer_of(int socket) {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  ::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size);
-  return peer.pid;
-}
-
 }  // namespace garth::monitor

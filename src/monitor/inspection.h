@@ -58,7 +58,4 @@ void set_mark(const sys::Fd& socket, std::uint32_t mark);
 
 bool has_open(pid_t process, const struct stat& file);
 
-// Who connected to a Unix socket.
-pid_t peer_of(int socket);
-
 }  // namespace garth::monitor

@@ -2,6 +2,7 @@
 
 #include <sys/syscall.h>
 
+#include "sys/process_mark.h"
 #include "sys/text.h"
 
 namespace garth::monitor {
@@ -152,7 +153,7 @@ void Monitor::flush() {
 
 std::shared_ptr<Process> Monitor::agent_behind(int socket) {
   const std::lock_guard lock(line_->mutex);
-  const auto hook = sees_processes_ ? tree_.meet(peer_of(socket)) : nullptr;
+  const auto hook = sees_processes_ ? tree_.meet(sys::peer_process(socket)) : nullptr;
   return hook ? ProcessTree::caller_of(*hook) : nullptr;
 }
 
@@ -168,7 +169,7 @@ void Monitor::hear(const std::shared_ptr<Process>& agent, const Report& report, 
 
 std::int64_t Monitor::id_behind(int socket) {
   const std::lock_guard lock(line_->mutex);
-  const auto process = sees_processes_ ? tree_.meet(peer_of(socket)) : nullptr;
+  const auto process = sees_processes_ ? tree_.meet(sys::peer_process(socket)) : nullptr;
   return process ? tree_.id_of(*process) : 0;
 }
 

@@ -9,6 +9,7 @@
 #include <openssl/evp.h>
 #include <openssl/hmac.h>
 
+#include "net/encoding.h"
 #include "net/openssl.h"
 #include "sys/error.h"
 
@@ -22,9 +23,8 @@ std::string digest_of(std::string_view bytes, const EVP_MD* kind) {
   return digest;
 }
 
-std::string digest_hex(std::string_view bytes, const EVP_MD* kind) {
-  const std::string digest = digest_of(bytes, kind);
-  return fmt::format("{:02x}", fmt::join(std::span(unsigned_bytes(digest), digest.size()), ""));
+std::string hex_of(std::string_view bytes) {
+  return fmt::format("{:02x}", fmt::join(std::span(unsigned_bytes(bytes), bytes.size()), ""));
 }
 
 }  // namespace
@@ -34,25 +34,50 @@ std::string sha256(std::string_view bytes) {
 }
 
 std::string sha256_hex(std::string_view bytes) {
-  return digest_hex(bytes, ::EVP_sha256());
+  return hex_of(sha256(bytes));
+}
+
+std::string hmac_sha256(std::string_view key, std::string_view bytes) {
+  std::string mac(32, '\0');
+  require_openssl(::HMAC(::EVP_sha256(), key.data(), static_cast<int>(key.size()), unsigned_bytes(bytes),
+                         bytes.size(), unsigned_bytes(mac), nullptr) != nullptr,
+                  "sign");
+  return mac;
 }
 
 std::string hmac_sha256_hex(std::string_view key, std::string_view bytes) {
-  std::array<unsigned char, 32> mac{};
-  require_openssl(::HMAC(::EVP_sha256(), key.data(), static_cast<int>(key.size()), unsigned_bytes(bytes),
-                         bytes.size(), mac.data(), nullptr) != nullptr,
-                  "sign");
-  return fmt::format("{:02x}", fmt::join(mac, ""));
+  return hex_of(hmac_sha256(key, bytes));
 }
 
 std::string sha1_hex(std::string_view bytes) {
-  return digest_hex(bytes, ::EVP_sha1());
+  return hex_of(digest_of(bytes, ::EVP_sha1()));
+}
+
+std::string random_bytes(std::size_t count) {
+  std::string bytes(count, '\0');
+  check(::getentropy(bytes.data(), bytes.size()), "get random bytes");
+  return bytes;
 }
 
 std::string random_hex(std::size_t bytes) {
-  std::vector<unsigned char> random(bytes);
-  check(::getentropy(random.data(), random.size()), "get random bytes");
-  return fmt::format("{:02x}", fmt::join(random, ""));
+  return hex_of(random_bytes(bytes));
+}
+
+std::string random_base64url(std::size_t bytes) {
+  return to_base64url(random_bytes(bytes));
+}
+
+std::string new_ulid(std::int64_t time_ms) {
+  constexpr std::string_view kDigits = "0123456789ABCDEFGHJKMNPQRSTVWXYZ";
+  std::string id;
+  for (int shift = 45; shift >= 0; shift -= 5) id += kDigits[(time_ms >> shift) & 31];
+  for (const char byte : random_bytes(16)) id += kDigits[byte & 31];
+  return id;
+}
+
+std::string new_uuid() {
+  return fmt::format("{}-{}-4{}-a{}-{}", random_hex(4), random_hex(2), random_hex(2).substr(1),
+                     random_hex(2).substr(1), random_hex(6));
 }
 
 bool are_same_secret(std::string_view a, std::string_view b) {

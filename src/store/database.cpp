@@ -11,8 +11,7 @@ namespace {
 
 constexpr int kBusyTimeoutMs = 5000;
 
-// Entry N takes a store from format N to N + 1. A released entry never changes.
-constexpr auto kMigrations = std::to_array<const char*>({R"(
+constexpr auto kProjectMigrations = std::to_array<const char*>({R"(
   CREATE TABLE grants (
     pattern TEXT, methods TEXT, path TEXT, scope TEXT, since_ms INTEGER NOT NULL,
     until_ms INTEGER NOT NULL, box TEXT NOT NULL, PRIMARY KEY (pattern, methods, path, scope)) WITHOUT ROWID;
@@ -54,7 +53,7 @@ constexpr auto kMigrations = std::to_array<const char*>({R"(
   const char* file = ::sqlite3_db_filename(connection, "main");
   const char* fix = "";
   if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB)
-    fix = "; end the box and move it aside, then grant hosts and switches again";
+    fix = "; end the box, daemon or board that uses it, move it aside, and set up again what it held";
   if (code == SQLITE_FULL || code == SQLITE_IOERR) fix = "; check that its disk has room";
   fail("can't use the store {}: {}{}", file != nullptr ? file : "", ::sqlite3_errmsg(connection), fix);
 }
@@ -89,6 +88,10 @@ std::string Statement::text(int column) const {
   return {bytes, static_cast<std::size_t>(::sqlite3_column_bytes(statement_.get(), column))};
 }
 
+int Statement::columns() const {
+  return ::sqlite3_column_count(statement_.get());
+}
+
 void Statement::reset() {
   ::sqlite3_reset(statement_.get());
 }
@@ -108,14 +111,23 @@ void Statement::bind_one(int index, Blob value) {
                       static_cast<int>(value.bytes.size()), SQLITE_STATIC);
 }
 
-Database::Database(const Path& file) : connection_(nullptr, close_connection) {
+Database::Database(const Path& file, int flags) : connection_(nullptr, close_connection) {
   sqlite3* connection = nullptr;
-  const int result = ::sqlite3_open_v2(
-      file.c_str(), &connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX, nullptr);
+  const int result = ::sqlite3_open_v2(file.c_str(), &connection, flags | SQLITE_OPEN_NOMUTEX, nullptr);
   connection_.reset(connection);
   if (result != SQLITE_OK) fail("can't open the store {}: {}", file.native(), ::sqlite3_errstr(result));
   ::sqlite3_busy_timeout(connection, kBusyTimeoutMs);
-  if (version() != std::ssize(kMigrations)) migrate(file);
+}
+
+Database::Database(const Path& file, Migrations migrations)
+    : Database(file, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE) {
+  if (version() != std::ssize(migrations)) migrate(file, migrations);
+}
+
+Database::Database(const Path& file) : Database(file, kProjectMigrations) {}
+
+Database Database::foreign(const Path& file) {
+  return {file, SQLITE_OPEN_READONLY};
 }
 
 bool Database::has_moved() {
@@ -167,16 +179,15 @@ void Database::use_write_ahead_log() {
   }
 }
 
-void Database::migrate(const Path& file) {
+void Database::migrate(const Path& file, Migrations migrations) {
   if (version() == 0) use_write_ahead_log();
   transaction([&] {
     const std::int64_t found = version();
-    if (found < 0 || found > std::ssize(kMigrations)) {
+    if (found < 0 || found > std::ssize(migrations)) {
       fail("the store {} was written by a newer garth (format {}); upgrade garth", file.native(), found);
     }
-    for (auto at = static_cast<std::size_t>(found); at < kMigrations.size(); ++at)
-      execute(kMigrations.at(at));
-    execute(fmt::format("PRAGMA user_version = {}", kMigrations.size()).c_str());
+    for (auto at = static_cast<std::size_t>(found); at < migrations.size(); ++at) execute(migrations[at]);
+    execute(fmt::format("PRAGMA user_version = {}", migrations.size()).c_str());
   });
 }
 

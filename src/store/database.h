@@ -41,6 +41,7 @@ class Statement {
 
   std::int64_t integer(int column) const;
   std::string text(int column) const;
+  int columns() const;
 
  private:
   void reset();
@@ -52,10 +53,17 @@ class Statement {
   int bound_ = 0;
 };
 
-// A project's SQLite store, created and migrated on opening. One thread at a time.
+// Entry N takes a store from format N to N + 1. A released entry never changes.
+using Migrations = std::span<const char* const>;
+
+// An SQLite store, created and migrated on opening. One thread at a time.
 class Database {
  public:
-  explicit Database(const Path& file);
+  explicit Database(const Path& file);  // A project's.
+  Database(const Path& file, Migrations migrations);
+
+  // Another program's, to read only.
+  static Database foreign(const Path& file);
 
   Statement prepare(std::string_view sql);
   void execute(const char* sql);
@@ -93,10 +101,12 @@ class Database {
   }
 
  private:
+  Database(const Path& file, int flags);
+
   Statement prepare_insert(std::string_view table, int columns, std::size_t rows);
   std::int64_t version();
   void use_write_ahead_log();
-  void migrate(const Path& file);
+  void migrate(const Path& file, Migrations migrations);
   void roll_back() noexcept;
 
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_;

@@ -7,8 +7,6 @@
 namespace garth::store {
 namespace {
 
-constexpr std::int64_t kDayMs = std::int64_t{24} * 60 * 60 * 1000;
-
 std::int64_t first_that_fits(Database& database, std::string_view table, std::int64_t most_bytes) {
   Statement span =
       database.prepare("SELECT first_id, bytes FROM spans WHERE name = ? ORDER BY first_id DESC");
@@ -42,10 +40,14 @@ std::int64_t last_id(Database& database, std::string_view table) {
   return extreme_id(database, table, "max");
 }
 
-bool keep_within(Database& database, std::string_view table, const Growth& growth, const Retention& kept) {
+void tally(Database& database, std::string_view table, const Growth& growth) {
   Statement add =
       database.prepare("INSERT INTO spans VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET bytes = bytes + ?3");
   for (const auto& [span, bytes] : growth) add.bind(table, span, bytes).step();
+}
+
+bool keep_within(Database& database, std::string_view table, const Growth& growth, const Retention& kept) {
+  tally(database, table, growth);
   const std::int64_t first_kept =
       std::max(first_that_fits(database, table, kept.bytes),
                first_since(database, table, sys::now_ms() - (kept.days * kDayMs)));

@@ -28,6 +28,8 @@ using Growth = std::map<std::int64_t, std::int64_t>;
 std::int64_t first_id(Database& database, std::string_view table);
 std::int64_t last_id(Database& database, std::string_view table);
 
+void tally(Database& database, std::string_view table, const Growth& growth);
+
 // Drops the oldest rows beyond `kept`, but never the last, so that no id is used twice. True if any went.
 bool keep_within(Database& database, std::string_view table, const Growth& growth, const Retention& kept);
 

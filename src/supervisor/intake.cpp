@@ -5,7 +5,10 @@
 #include "agents/hooks.h"
 #include "box/protocol.h"
 #include "net/deadline.h"
+#include "sessions/box_jobs.h"
+#include "sys/clock.h"
 #include "sys/inert.h"
+#include "sys/process_mark.h"
 
 namespace garth::supervisor {
 namespace {
@@ -75,7 +78,8 @@ net::Task<> Intake::serve_call(net::Stream& caller) {
   const std::string verb = take_line();
   const std::string subject = take_line();
   std::string answer;
-  if (verb == protocol::kHookCall) answer = co_await answer_hook(subject, rest, caller.fd());
+  std::string job;
+  if (verb == protocol::kHookCall) answer = co_await answer_hook(subject, rest, caller.fd(), job);
   const std::string reason = take_line();
   caller.input().clear();
   caller.shrink();
@@ -83,15 +87,47 @@ net::Task<> Intake::serve_call(net::Stream& caller) {
   has_room_.notify();
 
   if (verb == protocol::kRequestCall) answer = co_await answer_request(subject, reason, caller);
+  if (verb == protocol::kWaitCall) co_await setup_.outlet.relay_message(subject, caller);
+  if (!job.empty()) co_await setup_.outlet.relay_answer(job, caller);
   if (verb == protocol::kStatusCall) answer = setup_.describe_box();
   co_await caller.send(answer);
 }
 
-net::Task<std::string> Intake::answer_hook(std::string_view agent_name, std::string_view payload,
-                                           int socket) {
+spool::Job Intake::job_for(const agents::Agent& agent, std::string_view packed, int socket) const {
+  spool::Job job{.time_ms = sys::now_ms(),
+                 .harness = std::string(sessions::harness_of_agent(agent.name)->name),
+                 .holder = sys::mark_of_caller(sys::peer_process(socket))};
+  try {
+    auto fields = sys::unpack(packed);
+    job.variables = spool::session_variables(sys::from_entries(sys::unpack(fields.at(0))));
+    job.payload = std::move(fields.at(1));
+  } catch (const std::exception&) {
+    return job;
+  }
+  const auto& settings = setup_.config.agents.at(std::string(agent.name)).own;
+  if (const auto endpoint = settings.find("endpoint"); endpoint != settings.end())
+    job.variables.emplace(sessions::kEndpointVariable, endpoint->second);
+  return job;
+}
+
+net::Task<std::string> Intake::answer_hook(std::string_view agent_name, std::string_view packed, int socket,
+                                           std::string& job_name) {
+  using Kind = monitor::Report::Kind;
   const agents::Agent* agent = agents::find(agent_name);
   if (agent == nullptr) co_return "";
-  const monitor::Report report = agents::read_hook(*agent, payload);
+  spool::Job job = job_for(*agent, packed, socket);
+  monitor::Report report;
+  {
+    const json::value payload = net::parse_loose_json(job.payload);
+    job.event = agents::event_of_hook(payload);
+    report = agents::read_hook(*agent, payload);
+  }
+  if (sessions::find_harness(job.harness)->hook(job.event) == nullptr) co_return "";
+  co_await setup_.outlet.await_room();
+  // The daemon expects the question soon after the job.
+  const bool asks = job.can_be_answered();
+  if (!asks) setup_.outlet.add(job);
+
   const auto process = setup_.monitor.agent_behind(socket);
   monitor::Snapshot snapshot;
   // The agent waits, or what the person edits next could pass for the turn's work.
@@ -100,16 +136,21 @@ net::Task<std::string> Intake::answer_hook(std::string_view agent_name, std::str
                                                 setup_.monitor.begin_to_end_turn(process, report.session));
     snapshot = co_await std::move(saving);
   }
+  const std::int64_t heard_ms = sys::now_ms();
   setup_.monitor.hear(process, report, snapshot);
+  setup_.observations.hear(job.harness, report, heard_ms);
+  if (asks) job_name = setup_.outlet.add(job);
+
   gateway::Petitions& petitions = setup_.gateway.services().gate.petitions();
-  if (report.kind == monitor::Report::Kind::kCall) co_return "";
-  if (petitions.approved().empty() || agent->answer_to_hook == nullptr) co_return "";
+  if (report.kind == Kind::kCall || report.kind == Kind::kOther || petitions.approved().empty()) co_return "";
   std::string answer = agent->answer_to_hook(
-      payload,
+      job.event, report.kind,
       fmt::format(
           "garth: the person has now allowed this box to reach {}. What was refused can be tried again.",
           fmt::join(petitions.approved(), ", ")));
-  if (!answer.empty()) petitions.forget_approved();
+  if (answer.empty()) co_return answer;
+  petitions.forget_approved();
+  job_name.clear();
   co_return answer;
 }
 

@@ -4,6 +4,7 @@
 #include "hosttools/server.h"
 #include "monitor/monitor.h"
 #include "supervisor/keeper.h"
+#include "supervisor/observations.h"
 
 namespace garth::supervisor {
 
@@ -15,6 +16,9 @@ class Intake {
     gateway::Gateway& gateway;
     hosttools::Server& host_tools;
     monitor::Monitor& monitor;
+    Outlet& outlet;
+    Observations& observations;
+    const config::Config& config;
     std::function<std::string()> describe_box;
   };
 
@@ -24,7 +28,10 @@ class Intake {
   net::Task<> serve(sys::Fd socket);
   net::Task<> serve_call(net::Stream& caller);
   net::Task<> serve_mcp(net::Stream& caller);
-  net::Task<std::string> answer_hook(std::string_view agent_name, std::string_view payload, int socket);
+  // Sets `job_name` if the daemon may have an answer.
+  net::Task<std::string> answer_hook(std::string_view agent_name, std::string_view packed, int socket,
+                                     std::string& job_name);
+  spool::Job job_for(const agents::Agent& agent, std::string_view packed, int socket) const;
   net::Task<std::string> answer_request(std::string_view host, std::string_view reason, net::Stream& caller);
 
   net::Executor executor_;

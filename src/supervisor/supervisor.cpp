@@ -20,6 +20,7 @@
 #include "supervisor/intake.h"
 #include "supervisor/notifier.h"
 #include "supervisor/port_offers.h"
+#include "supervisor/remote_approvals.h"
 #include "supervisor/status.h"
 #include "sys/clock.h"
 #include "sys/error.h"
@@ -71,11 +72,17 @@ class Supervisor {
                      .port = box::kHostToolsPort}),
         ports_(box, gateway_, host_tools_),
         offers_(loop_.get_executor(), box, ports_, site.project, status_.name),
+        outlet_(loop_.get_executor(), site, [this](const std::string& line) { keeper_.tell(line); }),
+        remote_approvals_(site, outlet_, host_tools_.runner()),
+        observations_(loop_.get_executor(), site, outlet_, log_),
         intake_(loop_.get_executor(), box.take_intake_socket(),
                 {.keeper = keeper_,
                  .gateway = gateway_,
                  .host_tools = host_tools_,
                  .monitor = monitor_,
+                 .outlet = outlet_,
+                 .observations = observations_,
+                 .config = settings_.config,
                  .describe_box = [this] { return describe_box(); }}),
         environment_(plan.environment) {
     host_tools_.configure(settings_.config.host_tools);
@@ -86,6 +93,7 @@ class Supervisor {
     if (settings_.config.monitor.notifications)
       net::spawn(loop_.get_executor(), notifier_.keep_announcing(loop_.get_executor()));
     net::spawn(loop_.get_executor(), offers_.keep_looking());
+    net::spawn(loop_.get_executor(), remote_approvals_.keep_telling(loop_.get_executor()));
     status_.pid = ::getpid();
     status_.backend = plan.backend;
     status_.profile = settings_.profile.value_or("");
@@ -337,6 +345,9 @@ class Supervisor {
     offers_.withdraw_all();
     keeper_.finish();
     monitor_.flush();
+    observations_.finish();
+    remote_approvals_.end();
+    outlet_.wake_daemon();
     if (const std::int64_t lost = log_.close(); lost > 0)
       keeper_.tell(
           fmt::format("{} of the monitor's events were lost: {}", lost, inert(log_.trouble().value_or(""))));
@@ -364,6 +375,9 @@ class Supervisor {
   hosttools::Server host_tools_;
   Ports ports_;
   PortOffers offers_;
+  Outlet outlet_;
+  RemoteApprovals remote_approvals_;
+  Observations observations_;
   Intake intake_;
   Environment environment_;
   bool has_opened_ports_ = false;

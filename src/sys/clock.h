@@ -2,7 +2,17 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <string_view>
+
+namespace garth {
+
+constexpr std::int64_t kMinuteMs = 60'000;
+constexpr std::int64_t kHourMs = 60 * kMinuteMs;
+constexpr std::int64_t kDayMs = 24 * kHourMs;
+
+}  // namespace garth
 
 namespace garth::sys {
 
@@ -15,5 +25,8 @@ inline std::int64_t now_ms() {
 
 // In UTC, to the millisecond.
 std::string iso_time(std::int64_t time_ms);
+
+// Of RFC 3339, from 1970 on.
+std::optional<std::int64_t> parse_iso_time(std::string_view text);
 
 }  // namespace garth::sys

@@ -10,6 +10,15 @@ namespace {
 
 using Points = std::vector<utf8proc_int32_t>;
 
+constexpr std::string_view kEllipsis = "\u2026";
+
+// Of the character that starts with this byte. 0 if none does.
+std::size_t units_from(char first) {
+  const auto byte = static_cast<unsigned char>(first);
+  if (byte >= 0xf0) return 2;
+  return byte < 0x80 || byte >= 0xc0 ? 1 : 0;
+}
+
 Points decoded(std::string_view text, utf8proc_option_t options = {}) {
   const auto decode = [&](Points& points) {
     const auto count = utf8proc_decompose(reinterpret_cast<const utf8proc_uint8_t*>(text.data()),
@@ -33,11 +42,24 @@ std::string encoded(Points points, utf8proc_option_t options = {}) {
 
 std::size_t utf16_length(std::string_view text) {
   std::size_t length = 0;
-  for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    if (byte < 0x80 || byte >= 0xc0) length += byte >= 0xf0 ? 2 : 1;
-  }
+  for (const char c : text) length += units_from(c);
   return length;
+}
+
+std::string cut_end(std::string_view text, std::size_t units) {
+  if (text.size() <= units || utf16_length(text) <= units) return std::string(text);
+  std::size_t end = 0;
+  for (std::size_t length = 0; (length += units_from(text[end])) < units;) ++end;
+  return std::string(text.substr(0, end)).append(kEllipsis);
+}
+
+std::string cut_start(std::string_view text, std::size_t units) {
+  if (text.size() <= units || utf16_length(text) <= units) return std::string(text);
+  std::size_t start = text.size();
+  for (std::size_t at = start, length = 0; (length += units_from(text[--at])) < units;) {
+    if (units_from(text[at]) > 0) start = at;
+  }
+  return std::string(kEllipsis).append(text.substr(start));
 }
 
 bool is_blank(std::string_view text) {

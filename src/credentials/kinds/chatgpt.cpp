@@ -26,11 +26,6 @@ constexpr std::int64_t kLeastLifeMs = 5 * kMinuteMs;
 // The file is read again this often, to follow a new login or a logout.
 constexpr std::int64_t kLongestHeldMs = 4 * kMinuteMs;
 
-json::value member_of(const json::value& value, std::string_view key) {
-  const json::value* member = value.is_object() ? value.get_object().if_contains(key) : nullptr;
-  return member != nullptr ? *member : json::value();
-}
-
 json::value claims_of(std::string_view jwt) {
   const auto parts = split(jwt, '.');
   if (parts.size() != 3) return {};
@@ -48,7 +43,7 @@ class Login {
   explicit Login(const Path& file) : content_(net::parse_json(sys::read_file(file).value_or(""))) {}
 
   std::string token(std::string_view name) const {
-    return std::string(net::text_at(member_of(content_, "tokens"), name));
+    return std::string(net::text_at(net::member(content_, "tokens"), name));
   }
 
   bool is_chatgpt() const {
@@ -61,7 +56,7 @@ class Login {
   // A token that names no expiry is used until a server turns it down.
   bool needs_refresh(const Secret* rejected) const {
     const std::string access = token("access_token");
-    const json::value expiry = member_of(claims_of(access), "exp");
+    const json::value expiry = net::member(claims_of(access), "exp");
     return (expiry.is_int64() && expiry.get_int64() < (sys::now_ms() + kLeastLifeMs) / 1000) ||
            (rejected != nullptr && *rejected == Secret(access));
   }
@@ -116,7 +111,7 @@ net::Task<net::Reply> ask_for_refresh(const Login& login, const MintTools& tools
 // The box reads this, and the server's own wording might repeat a token.
 [[noreturn]] void fail_for(int status, const json::value& answer) {
   constexpr std::size_t kLongestCode = 40;
-  std::string code(net::text_at(member_of(answer, "error"), "code"));
+  std::string code(net::text_at(net::member(answer, "error"), "code"));
   if (code.empty()) code = net::text_at(answer, "error");
   const bool is_plain = code.size() <= kLongestCode &&
                         std::ranges::all_of(code, [](char c) { return c == '_' || (c >= 'a' && c <= 'z'); });
@@ -135,7 +130,7 @@ bool has_chatgpt_login(const Path& file) try {
 
 std::string stand_in_for_chatgpt_login(const config::InjectRule& rule) {
   const Login login = require_login(rule.login_file);
-  const json::value real = member_of(claims_of(login.token("id_token")), kAccountClaim);
+  const json::value real = net::member(claims_of(login.token("id_token")), kAccountClaim);
   std::string id = login.token("account_id");
   if (id.empty()) id = net::text_at(real, "chatgpt_account_id");
   json::object account{{"chatgpt_account_id", id}};
