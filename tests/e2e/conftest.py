@@ -8,6 +8,7 @@ from harness import scripted_model
 from harness.authority import Authority
 from harness.hosts import resolving
 from harness.origin import Origin, Response
+from harness.receiver import Receiver
 from harness.workspace import Workspace
 from terminal import Terminal
 from wire import Box
@@ -50,6 +51,12 @@ def serve(authority):
             stack.enter_context(resolving(host, address))
             return origin
         yield start
+
+
+@pytest.fixture
+def receiver():
+    with closing(Receiver()) as made:
+        yield made
 
 
 @pytest.fixture

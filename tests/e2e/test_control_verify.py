@@ -7,7 +7,7 @@ import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from harness.programs import GARTH, PROJECT
-from signing import MACHINE, NOW, RP_ID, DeviceKey, Passkey, command, encoded
+from harness.signing import MACHINE, NOW, RP_ID, DeviceKey, Passkey, command, encoded
 
 VECTORS = sorted((PROJECT / "../shared/conformance/control-vectors").glob("*.json"))
 DAY = 24 * 3_600_000

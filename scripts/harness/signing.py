@@ -4,6 +4,9 @@ import base64
 import hashlib
 import json
 import secrets
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
 
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, padding, rsa, utils
@@ -13,16 +16,18 @@ RP_ID = "board.test"
 NOW = 1_800_000_000_000
 SESSION = "claude-code:11111111-2222-4333-8444-555555555555"
 
+Json = dict[str, Any]
 
-def encoded(data):
+
+def encoded(data: bytes) -> str:
     return base64.urlsafe_b64encode(data).decode().rstrip("=")
 
 
-def sha256(data):
+def sha256(data: bytes) -> bytes:
     return hashlib.sha256(data).digest()
 
 
-def command(**fields):
+def command(**fields: Any) -> str:
     return json.dumps({"v": 1, "t": "sessionpipe.control", "machine": MACHINE, "kind": "prompt",
                        "session": SESSION, "nonce": secrets.token_urlsafe(16), "iat": NOW,
                        **({} if "kind" in fields else {"text": "go on"}), **fields},
@@ -30,26 +35,40 @@ def command(**fields):
 
 
 class Signer:
-    def __init__(self, private=None):
+    def __init__(self,
+                 private: ec.EllipticCurvePrivateKey | rsa.RSAPrivateKey | None = None) -> None:
         self.private = private or ec.generate_private_key(ec.SECP256R1())
         self.spki = self.private.public_key().public_bytes(
             serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo)
         self.id = encoded(sha256(self.spki))
         self.is_rsa = isinstance(self.private, rsa.RSAPrivateKey)
 
-    def sign(self, message):
-        if self.is_rsa:
+    def sign(self, message: bytes) -> bytes:
+        if isinstance(self.private, rsa.RSAPrivateKey):
             return self.private.sign(message, padding.PKCS1v15(), hashes.SHA256())
         return self.private.sign(message, ec.ECDSA(hashes.SHA256()))
 
-    def sign_raw(self, message):
+    def sign_raw(self, message: bytes) -> str:
         halves = utils.decode_dss_signature(self.sign(message))
         return encoded(b"".join(half.to_bytes(32, "big") for half in halves))
 
-    def confirm(self, text, **options):
+
+class Key(Signer, ABC):
+    """A key that a machine can enrol."""
+
+    @property
+    @abstractmethod
+    def record(self) -> Json:
+        ...
+
+    @abstractmethod
+    def answer(self, purpose: str, text: str, /) -> Json:
+        ...
+
+    def confirm(self, text: str, **options: Any) -> Json:
         return {"cmd": text, "confirm": self.answer("confirm", text, **options)}
 
-    def grant(self, text, since=NOW, until=NOW + 3_600_000):
+    def grant(self, text: str, since: int = NOW, until: int = NOW + 3_600_000) -> Json:
         day_key = Signer()
         terms = json.dumps({"v": 1, "t": "sessionpipe.grant", "pub": encoded(day_key.spki),
                             "iat": since, "exp": until, "rp": RP_ID})
@@ -57,12 +76,13 @@ class Signer:
                 "grant": {**self.answer("grant", terms), "str": terms}}
 
 
-class Passkey(Signer):
+class Passkey(Key):
     @property
-    def record(self):
+    def record(self) -> Json:
         return {"id": self.id, "alg": -257 if self.is_rsa else -7, "spki": encoded(self.spki)}
 
-    def answer(self, _, text, origin=f"https://{RP_ID}", flags=5, reshape=bytes):
+    def answer(self, _: str, text: str, origin: str = f"https://{RP_ID}", flags: int = 5,
+               reshape: Callable[[bytes], bytes] = bytes) -> Json:
         client = json.dumps({"type": "webauthn.get", "origin": origin,
                              "challenge": encoded(sha256(text.encode()))}).encode()
         authenticator = sha256(RP_ID.encode()) + bytes([flags, 0, 0, 0, 1])
@@ -70,12 +90,12 @@ class Passkey(Signer):
                 "sig": encoded(reshape(self.sign(authenticator + sha256(client))))}
 
 
-class DeviceKey(Signer):
+class DeviceKey(Key):
     @property
-    def record(self):
+    def record(self) -> Json:
         return {"id": self.id, "alg": -7, "spki": encoded(self.spki), "type": "device",
                 "store": "hardware", "uv": "each-use"}
 
-    def answer(self, purpose, text, rp_id=RP_ID):
+    def answer(self, purpose: str, text: str, rp_id: str = RP_ID) -> Json:
         lines = ["sessionpipe.device.v1", purpose, rp_id, encoded(sha256(text.encode()))]
         return {"cred": self.id, "sig": self.sign_raw("\n".join(lines).encode())}
