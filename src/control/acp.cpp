@@ -103,6 +103,10 @@ class WithAcp final : public Conversation {
       finish(text_at(result, "stopReason"));
     } else {
       if (method == "session/new") session_ = text_at(result, "sessionId");
+      if (session_.empty()) {
+        give_up("failed", fmt::format("{} gave its session no id", harness_));
+        return;
+      }
       is_ready_ = true;
       wire_.named(session_);
       prompt();

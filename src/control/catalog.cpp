@@ -215,6 +215,7 @@ sys::Invocation Catalog::invocation(const Launch& launch) {
     variables["OPENCODE_PERMISSION"] = R"({"bash":"ask","edit":"ask","webfetch":"ask"})";
 
   sys::Invocation invocation{.environment = environment()};
+  invocation.environment["PWD"] = launch.folder;
   Words& argv = invocation.argv;
   const auto program = program_on_host(agent);
   const std::string_view boxed = boxes_name_for(agent);

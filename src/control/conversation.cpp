@@ -48,12 +48,14 @@ class WithClaude final : public Conversation {
 
  private:
   void finish(const json::value& result) {
-    const bool has_failed = net::is_true_at(result, "is_error") && !is_cancelled_;
+    // A cancel can come too late.
+    const bool was_cut_short = net::is_true_at(result, "is_error") || text_at(result, "subtype") != "success";
+    const bool has_failed = was_cut_short && !is_cancelled_;
     for (const json::value& denial : net::items_at(result, "permission_denials"))
       note_refusal(fmt::format("{} ({})", text_at(denial, "tool_name"),
                                sessions::input_in_short(member(denial, "tool_input"))));
     Answer answer = take_answer();
-    answer.was_cancelled = is_cancelled_;
+    answer.was_cancelled = was_cut_short && is_cancelled_;
     if (answer.reply.empty() && !has_failed) answer.reply = text_at(result, "result");
     if (has_failed) {
       answer.outcome = "failed";

@@ -1,11 +1,9 @@
 #pragma once
 
 #include <deque>
-#include <map>
 
 #include "control/admission.h"
-#include "control/callers.h"
-#include "control/run.h"
+#include "control/runs.h"
 
 namespace garth::control {
 
@@ -13,51 +11,27 @@ namespace garth::control {
 // writer.
 class Lanes {
  public:
-  struct Setup {
-    const sessions::Desk& desk;
-    Catalog& catalog;
-    Callers& callers;
-    hosttools::Processes& processes;
-    std::function<void()> read_spool;
-    std::function<void()> on_events;
-  };
-
-  Lanes(net::Executor executor, Setup setup) : executor_(std::move(executor)), setup_(std::move(setup)) {}
+  Lanes(const net::Executor& executor, Means means)
+      : executor_(executor), means_(std::move(means)), runs_(executor, means_) {}
 
   void add(const sessions::Reference& session, Order order);
-
-  // Returns the ack.
-  json::object cancel(const sessions::Reference& session);
 
   // After anything that could let a message go on.
   void wake() { changed_.notify(); }
 
-  // Ends processes that have been idle for long, or the one whose session someone else has opened.
-  void close_idle();
-  void close_if_idle(const sessions::Reference& session);
+  Runs& runs() { return runs_; }
 
+  // Whether the session's Stop hook should wait.
   bool has_message_for(const sessions::Reference& session) const;
-  bool awaits_id(const spool::Job& job) const;
+
   std::int64_t starts() const;
-  bool is_idle() const { return lanes_.empty(); }
+  bool is_idle() const { return lanes_.empty() && runs_.is_empty(); }
 
  private:
+  // There is one only while it has orders.
   struct Lane {
     sessions::Reference session;
     std::deque<Order> orders;
-    std::shared_ptr<Run> run;
-    bool is_working = false;
-  };
-
-  // One order on its way.
-  struct Errand {
-    const Order& order;
-    Settings settings;
-    sessions::Session session;
-    std::string text;  // With its files.
-    std::optional<sys::BoxDir> folder;
-
-    std::string framed() const;
   };
 
   std::shared_ptr<Lane> find(const sessions::Reference& session) const;
@@ -65,19 +39,15 @@ class Lanes {
   net::Task<json::object> deliver(Lane& lane, const Order& order);
   std::optional<json::object> refresh(const Lane& lane, Errand& errand);
 
-  // These are empty when it must be tried again.
+  // These two are empty when it must be tried again.
   net::Task<std::optional<json::object>> try_to_deliver(Lane& lane, Errand& errand);
-  net::Task<std::optional<json::object>> hand_over(Errand& errand, Callers::Kind kind);
-  net::Task<std::optional<json::object>> launch(Lane& lane, Errand& errand, bool forks);
+  net::Task<std::optional<json::object>> try_held_process(const Errand& errand);
 
-  net::Task<json::object> take_turn(Lane& lane, Errand& errand, std::string mode);
-  net::Task<> close(Lane& lane);
-  bool is_held_by_another(const sessions::Session& session) const;
-  void make_room();
-  void edit(const sessions::Reference& session, const std::function<void(sessions::Chronicle&)>& write) const;
+  net::Task<json::object> launch(Lane& lane, Errand& errand, bool forks);
 
   net::Executor executor_;
-  Setup setup_;
+  Means means_;
+  Runs runs_;
   std::vector<std::shared_ptr<Lane>> lanes_;
   net::Signal changed_;
 };

@@ -62,7 +62,7 @@ void Run::take_output(hosttools::Stream stream, std::string_view bytes) {
   while (!bytes.empty()) {
     const auto end = bytes.find('\n');
     if (line_.size() < kLongestLine) line_ += bytes.substr(0, end);
-    if (end == std::string_view::npos) return;
+    if (end == std::string_view::npos) break;
     bytes.remove_prefix(end + 1);
     try {
       conversation_->hear(net::parse_loose_json(std::exchange(line_, {})));

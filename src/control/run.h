@@ -25,6 +25,9 @@ class Run : public std::enable_shared_from_this<Run> {
   // False if the agent has no way to stop a turn.
   bool cancel() { return conversation_->cancel(); }
 
+  // Marks it as closing. False if it was so already, or is taking a turn for us.
+  bool retire() { return !is_in_turn_ && !std::exchange(is_closing_, true); }
+
   // Returns once its process has ended.
   static net::Task<> close(std::shared_ptr<Run> run);
 

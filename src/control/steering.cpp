@@ -35,8 +35,7 @@ Steering::Steering(const net::Executor& executor, Setup setup)
 void Steering::reload() {
   Settings settings = Settings::read(setup_.desk.store);
   std::erase_if(mailboxes_, [&](const auto& entry) {
-    const Receiver* receiver = settings.receiver(entry.first);
-    const bool is_gone = receiver == nullptr || !entry.second->is_for(*receiver);
+    const bool is_gone = settings.receiver(entry.first) == nullptr;
     if (is_gone) entry.second->close();
     return is_gone;
   });
@@ -47,7 +46,10 @@ void Steering::reload() {
     return hello;
   };
   for (const Receiver& receiver : settings.receivers) {
-    if (mailboxes_.contains(receiver.origin)) continue;
+    if (const auto open = mailboxes_.find(receiver.origin); open != mailboxes_.end()) {
+      open->second->renew(receiver);
+      continue;
+    }
     const auto mailbox =
         std::make_shared<Mailbox>(executor_,
                                   Mailbox::Setup{.desk = setup_.desk,
@@ -127,10 +129,10 @@ void Steering::obey(Order order) {
     } else if (kind == "permission.answer") {
       net::spawn(executor_, answer(std::move(order), std::move(*session)));
     } else if (kind == "cancel") {
-      ack(lanes_.cancel(follow_forks(setup_.desk.store, session->reference())));
+      ack(runs().cancel(follow_forks(setup_.desk.store, session->reference())));
     } else {
-      lanes_.add(follow_forks(setup_.desk.store, session->reference()), std::move(order));
       ack(ack_of("taken"));
+      lanes_.add(follow_forks(setup_.desk.store, session->reference()), std::move(order));
     }
   } catch (const std::exception& error) {
     ack(ack_of("failed", error.what()));

@@ -29,7 +29,7 @@ class Steering {
   void review();
 
   Callers& callers() { return callers_; }
-  Lanes& lanes() { return lanes_; }
+  Runs& runs() { return lanes_.runs(); }
   void end_agents() { processes_.kill_all(); }
 
   bool is_paired() const { return !mailboxes_.empty(); }

@@ -64,9 +64,9 @@ class Daemon {
                                          .on_back = [this](const std::string& origin) { hurry(origin); },
                                          .log = [this](const std::string& message) { log(message); }}),
         scribe_(desk_, spool,
-                {.awaits_id = [this](const spool::Job& job) { return steering_.lanes().awaits_id(job); },
+                {.awaits_id = [this](const spool::Job& job) { return steering_.runs().awaits_id(job); },
                  .on_asking = [this](auto asking) { steering_.callers().expect(std::move(asking)); },
-                 .on_opened = [this](const auto& session) { steering_.lanes().close_if_idle(session); },
+                 .on_opened = [this](const auto& session) { steering_.runs().close_if_idle(session); },
                  .complain = [this](const std::string& message) { log(message); }}) {}
 
   End run() {
@@ -107,8 +107,12 @@ class Daemon {
   }
 
   void reload() {
-    for (auto& [name, value] : sessions::saved_environment(spool_))
-      site_.environment[name] = std::move(value);
+    last_busy_ = net::Clock::now();
+    if (Environment saved = sessions::saved_environment(spool_); !saved.empty()) {
+      for (const auto& [name, value] : sessions::lasting_variables(site_.environment))
+        site_.environment.erase(name);
+      site_.environment.merge(saved);
+    }
     client_.reset();
     std::erase_if(senders_, [](const auto& entry) { return entry.second->has_ended(); });
     for (const sessions::Sink& sink : sessions::read_sinks(store_)) {
@@ -177,7 +181,7 @@ class Daemon {
     for (int round = 0;; ++round) {
       attempt([&] {
         if (store_.database().has_moved()) stop(End::kStopped);
-        steering_.lanes().close_idle();
+        steering_.runs().close_idle();
         scribe_.close_the_abandoned();
         if (round % kRoundsToPrune == 0) prune();
         if (steering_.is_idle() && !is_sending() && upgrade_.is_ready()) stop(End::kUpgrade);

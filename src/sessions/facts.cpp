@@ -109,7 +109,8 @@ std::optional<Account> claude_account(const Home& home, const Path& settings_fol
 }
 
 Path settings_folder_of(const Session& session) {
-  if (session.harness != kClaude && session.harness != kCodex) return {};
+  // A box's path means nothing on the host.
+  if (!session.box.empty() || (session.harness != kClaude && session.harness != kCodex)) return {};
   const auto end = session.transcript.rfind(session.harness == kClaude ? "/projects/" : "/sessions/");
   return end == std::string::npos ? Path() : sys::resolve(session.transcript.substr(0, end)).real;
 }
@@ -134,8 +135,8 @@ json::object look_up_facts(const Home& home, const Session& session) {
   return facts;
 }
 
-bool is_open_in_claude(const Home& home, const Session& session) {
-  return !claudes_entries_for(home, session).empty();
+std::ptrdiff_t count_open_in_claude(const Home& home, const Session& session) {
+  return std::ssize(claudes_entries_for(home, session));
 }
 
 void merge_facts(json::object& facts, const json::object& more) {

@@ -25,8 +25,8 @@ Path settings_folder_of(const Session& session);
 // Its repository, branch and account, and Claude Code's name and link for it.
 json::object look_up_facts(const Home& home, const Session& session);
 
-// Whether Claude Code's own list has a running process with the session open.
-bool is_open_in_claude(const Home& home, const Session& session);
+// How many running processes have the session open, by Claude Code's own list.
+std::ptrdiff_t count_open_in_claude(const Home& home, const Session& session);
 
 // Adds what is not empty. A title never gives way to one from a worse source.
 void merge_facts(json::object& facts, const json::object& more);
