@@ -33,6 +33,9 @@ Environment command_environment(const Site& site, Environment environment, Envir
                                 std::string_view agent) {
   environment.merge(toolchain_choice);
   environment.merge(box::terminal_environment(site.environment));
+  if (const auto launcher = site.environment.find("SESSIONPIPE_LAUNCHED_BY");
+      launcher != site.environment.end())
+    environment.insert(*launcher);
   for (const auto& credential : credentials) {
     const std::string& name = credential.rule.name;
     const bool is_unused_agent =

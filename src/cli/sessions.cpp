@@ -91,9 +91,11 @@ int tail(const Options& options) {
     sink = *named;
   }
   const sessions::View view = sink.view(opened.site.folders);
-  const std::string only = options.session.empty() ? "" : session_named(opened.store, options.session).id;
+  const Reference only = options.session.empty() ? Reference{} : session_named(opened.store, options.session);
   const auto line_of = [&](const json::value& event) {
-    const bool is_wanted = only.empty() || net::text_at(net::member(event, "session"), "id") == only;
+    const bool is_wanted =
+        only.id.empty() || (net::text_at(net::member(event, "session"), "id") == only.id &&
+                            net::text_at(net::member(event, "harness"), "name") == only.harness);
     return is_wanted ? sessions::line_for(event, view, sink.most_bytes) : "";
   };
 

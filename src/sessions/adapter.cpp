@@ -7,6 +7,7 @@
 #include "net/digest.h"
 #include "net/encoding.h"
 #include "sessions/approval.h"
+#include "sessions/scrub.h"
 #include "sys/text.h"
 #include "sys/unicode.h"
 
@@ -194,7 +195,7 @@ class Adapter {
     const bool has_error = !error.is_null() && error != "";
     data["ok"] =
         heard_.meaning == kResult && !has_error && !(is(kDevin) && member(response, "success") == false);
-    if (has_error) data["error"] = net::as_text(error);
+    if (has_error) data["error"] = net::as_text(scrubbed(error));
     if (const auto ms = net::number_in(member(payload_, "duration_ms")); ms && *ms >= 0 && *ms < 1e12)
       data["ms"] = static_cast<std::int64_t>(*ms);
     const json::value& inner = member(response, is(kDevin) ? "output" : "llmContent");
@@ -210,7 +211,7 @@ class Adapter {
     }
     put_text(add("attention.needed", {{"attention_id", attention}, {"kind", "permission"}}), "tool",
              tool_name(text("tool_name")));
-    heard_.gist = input_in_short(input);
+    heard_.gist = input_in_short(scrubbed(input));
   }
 
   void add_notice() {

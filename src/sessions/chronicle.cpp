@@ -16,6 +16,7 @@ namespace {
 
 constexpr std::int64_t kProgressMs = 20'000;
 constexpr std::size_t kMostAttentions = 256;
+constexpr std::size_t kMostPaths = 500;
 
 bool is_any(const Attention& /*attention*/) {
   return true;
@@ -88,7 +89,7 @@ void Chronicle::learn(Excerpt excerpt) {
     session_.folder = session_.box;
   excerpt.facts.erase("cwd");
   merge_facts(session_.facts, excerpt.facts);
-  if (!excerpt.version.empty()) session_.version = first_bytes(excerpt.version, 64);
+  if (!excerpt.version.empty()) session_.version = first_bytes(redact::secrets(excerpt.version), 64);
   if (session_.started_ms == 0) session_.started_ms = excerpt.first_ms;
   if (const auto first = std::ranges::find_if(excerpt.speeches, &Speech::is_users);
       first != excerpt.speeches.end())
@@ -154,15 +155,18 @@ void Chronicle::begin_turn(std::string_view prompt, json::object data) {
 void Chronicle::tell_of_files(const json::object& result) {
   const json::value* input = result.if_contains("input");
   if (input == nullptr || result.at("ok") != true) return;
+  const auto all_written = paths_written(result.at("tool").as_string(), *input);
+  if (all_written.empty()) return;
+  const Path top = session_.box.empty() ? workspace::find_checkout(session_.folder, desk_.folders.home)
+                                        : Path(session_.box);
   json::array paths;
-  for (const auto& written : paths_written(result.at("tool").as_string(), *input)) {
-    const Path path = sys::normalized(Path(session_.folder) / written);
-    const Path top = session_.box.empty() ? workspace::find_checkout(session_.folder, desk_.folders.home)
-                                          : Path(session_.box);
+  for (const auto& written : all_written) {
+    if (paths.size() == kMostPaths) break;
+    const Path path = sys::normalized(Path(session_.folder) / written.substr(0, PATH_MAX));
     paths.emplace_back(sys::is_within(path, top) ? path.lexically_relative(top).native()
                                                  : tilded(path, desk_.folders));
   }
-  if (!paths.empty()) tell({"files.changed", json::object{{"paths", std::move(paths)}}});
+  tell({"files.changed", json::object{{"paths", std::move(paths)}}});
 }
 
 void Chronicle::tell_of_tool(Draft event) {

@@ -162,7 +162,18 @@ bool Scribe::drain() {
       } catch (const Error& error) {
         setup_.complain(fmt::format("left out the job {}: {}", name, error.what()));
       }
-      if (!job || take(name, *job)) done.push_back(name);
+      database.execute("SAVEPOINT job");
+      try {
+        if (!job || take(name, *job)) done.push_back(name);
+      } catch (const Error&) {
+        throw;  // The store's, which may pass.
+      } catch (const std::exception& error) {
+        // Tried for ever, it would hold up every session's events.
+        database.execute("ROLLBACK TO job");
+        setup_.complain(fmt::format("left out the job {}: {}", name, error.what()));
+        done.push_back(name);
+      }
+      database.execute("RELEASE job");
     }
     database.execute("DELETE FROM done_jobs");
     store::Statement note = database.prepare("INSERT INTO done_jobs VALUES (?)");

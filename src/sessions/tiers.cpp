@@ -4,11 +4,8 @@
 #include <map>
 #include <vector>
 
-#include "redact/arguments.h"
-#include "redact/names.h"
-#include "redact/pii.h"
-#include "redact/secrets.h"
 #include "sessions/approval.h"
+#include "sessions/scrub.h"
 #include "sys/text.h"
 #include "sys/unicode.h"
 
@@ -19,7 +16,6 @@ constexpr std::size_t kShort = 200;
 constexpr std::size_t kLongestPath = 1024;
 constexpr std::size_t kLongestBody = 65'536;
 constexpr std::size_t kMostItems = 500;
-constexpr int kDeepest = 16;
 
 enum class Form : std::uint8_t {
   kText,
@@ -86,7 +82,8 @@ const std::map<std::string_view, Type>& types() {
       {"context.compacted", {1, {{"trigger"}}}},
       {"garth.observed",
        {1,
-        {{"call_id"},
+        {{"tool"},
+         {"call_id"},
          {"more"},
          {"programs", 1, kList, kShort},
          {"hosts", 1, kList, kLongestPath},
@@ -112,49 +109,6 @@ constexpr auto kSessionFields = std::to_array<Field>({{"machine", 0, kToken, 80}
                                                       {"parent_id"},
                                                       {"launched_by", 0, kToken, kShort}});
 
-std::string scrubbed(std::string_view text, const View& view) {
-  std::string clean = redact::secrets(text);
-  return view.hides_people ? redact::pii(clean, view.home) : clean;
-}
-
-json::value scrubbed(const json::value& value, const View& view, int depth);
-
-json::array scrubbed_items(const json::array& items, const View& view, int depth) {
-  json::array clean;
-  if (std::ranges::all_of(items, &json::value::is_string)) {
-    // It may be a command, as in ["--password", "x"].
-    std::vector<std::string> words;
-    for (const json::value& item : items) words.emplace_back(item.get_string());
-    for (const auto& word : redact::arguments(std::move(words)))
-      clean.emplace_back(view.hides_people ? redact::pii(word, view.home) : word);
-    return clean;
-  }
-  for (const json::value& item : items) clean.push_back(scrubbed(item, view, depth + 1));
-  return clean;
-}
-
-json::value scrubbed(const json::value& value, const View& view, int depth) {
-  if (value.is_string()) return json::value(scrubbed(value.get_string(), view));
-  // Receivers' parsers have their limits. As text, its escapes could hide a secret from the rules.
-  if (depth > kDeepest && value.is_structured()) return "[too deep]";
-  if (value.is_array()) return scrubbed_items(value.get_array(), view, depth);
-  if (value.is_double() && !net::number_in(value)) return nullptr;
-  if (!value.is_object()) return value;
-  json::object clean;
-  for (const auto& [key, inner] : value.get_object()) {
-    const std::string_view text =
-        inner.is_string() ? std::string_view(inner.get_string()) : std::string_view();
-    const bool is_secret =
-        !text.empty() && redact::is_secret_name(key) && !redact::has_harmless_sense(key, text);
-    // The bytes of a picture, which no rule can read.
-    const bool is_opaque =
-        !text.empty() && (key == "base64" || (key == "data" && net::text_at(value, "type") == "base64"));
-    clean[scrubbed(key, view)] =
-        is_secret || is_opaque ? json::value("[redacted]") : scrubbed(inner, view, depth + 1);
-  }
-  return clean;
-}
-
 // Cut only after redaction, or half of a secret could pass.
 json::value shaped_field(const json::value& value, const Field& field, const View& view) {
   const std::size_t longest =
@@ -163,11 +117,11 @@ json::value shaped_field(const json::value& value, const Field& field, const Vie
     json::array items;
     for (const json::value& item : value.is_array() ? value.get_array() : json::array()) {
       if (items.size() > (kMostItems - 1) >> view.halvings) break;
-      items.emplace_back(cut_end(scrubbed(net::as_text(item), view), field.longest));
+      items.emplace_back(cut_end(net::as_text(scrubbed(item, view)), field.longest));
     }
     return items;
   }
-  json::value clean = scrubbed(value, field.form == kToken ? View{} : view, 0);
+  json::value clean = scrubbed(value, field.form == kToken ? View{} : view);
   if (!clean.is_string() && !clean.is_structured()) return clean;
   const std::string text = net::as_text(clean);
   if (utf16_length(text) <= longest) return clean;

@@ -122,7 +122,8 @@ net::Task<std::string> Intake::answer_hook(std::string_view agent_name, std::str
     job.event = agents::event_of_hook(payload);
     report = agents::read_hook(*agent, payload);
   }
-  if (sessions::find_harness(job.harness)->hook(job.event) == nullptr) co_return "";
+  const sessions::Hook* hook = sessions::find_harness(job.harness)->hook(job.event);
+  if (hook == nullptr || !hook->is_installed) co_return "";
   co_await setup_.outlet.await_room();
   // The daemon expects the question soon after the job.
   const bool asks = job.can_be_answered();

@@ -44,13 +44,18 @@ json::object seen_under(const monitor::ToolCall& call) {
 
 void Observations::hear(std::string_view harness, const monitor::Report& report, std::int64_t since_ms) {
   using Kind = monitor::Report::Kind;
-  if (report.call_id.empty() || !outlet_.is_wanted()) return;
+  constexpr std::size_t kLongestGist = 256;
+  // Gemini CLI gives a call no id.
+  const std::string gist = report.call_id.empty() ? report.text.substr(0, kLongestGist) : "";
   if (report.kind == Kind::kCall) {
     if (open_.size() == kMostCalls) open_.erase(open_.begin());
     open_.push_back(
-        {std::string(harness), report.session, report.call_id, report.tool, since_ms, sys::now_ms()});
+        {std::string(harness), report.session, report.call_id, report.tool, gist, since_ms, sys::now_ms()});
   }
-  const auto call = std::ranges::find(open_, report.call_id, &Call::id);
+  const auto call = std::ranges::find_if(open_, [&](const Call& open) {
+    return open.session == report.session && open.id == report.call_id && open.tool == report.tool &&
+           open.gist == gist;
+  });
   if (report.kind != Kind::kResult || call == open_.end() || ended_.size() == kMostCalls) return;
   ended_.push_back(std::move(*call));
   open_.erase(call);
@@ -95,7 +100,8 @@ std::vector<spool::Job> Observations::jobs_for(const std::vector<Call>& calls) c
       if (std::ranges::count_if(recorded, is_it) != 1) continue;
       json::object data = seen_under(**std::ranges::find_if(recorded, is_it));
       if (data.empty()) continue;
-      data["call_id"] = call.id;
+      data["tool"] = sessions::tool_name(call.tool);
+      net::put_text(data, "call_id", call.id);
       jobs.push_back({.time_ms = sys::now_ms(),
                       .harness = std::string(spool::kBoxHarness),
                       .event = std::string(sessions::box_job::kObserved),

@@ -27,6 +27,7 @@ class Observations {
     std::string session;
     std::string id;
     std::string tool;
+    std::string gist;
     std::int64_t from_ms = 0;  // When the monitor recorded it.
     std::int64_t to_ms = 0;
   };

@@ -11,6 +11,7 @@ namespace {
 using Points = std::vector<utf8proc_int32_t>;
 
 constexpr std::string_view kEllipsis = "\u2026";
+constexpr std::size_t kMostBytesInUnit = 3;  // So that a run of stray bytes, which has no units, is cut too.
 
 // Of the character that starts with this byte. 0 if none does.
 std::size_t units_from(char first) {
@@ -43,20 +44,22 @@ std::string encoded(Points points, utf8proc_option_t options = {}) {
 std::size_t utf16_length(std::string_view text) {
   std::size_t length = 0;
   for (const char c : text) length += units_from(c);
-  return length;
+  return std::max(length, text.size() / kMostBytesInUnit);
 }
 
 std::string cut_end(std::string_view text, std::size_t units) {
   if (text.size() <= units || utf16_length(text) <= units) return std::string(text);
   std::size_t end = 0;
-  for (std::size_t length = 0; (length += units_from(text[end])) < units;) ++end;
+  for (std::size_t length = 0; end < units * kMostBytesInUnit && (length += units_from(text[end])) < units;)
+    ++end;
   return std::string(text.substr(0, end)).append(kEllipsis);
 }
 
 std::string cut_start(std::string_view text, std::size_t units) {
   if (text.size() <= units || utf16_length(text) <= units) return std::string(text);
   std::size_t start = text.size();
-  for (std::size_t at = start, length = 0; (length += units_from(text[--at])) < units;) {
+  for (std::size_t at = start, length = 0;
+       text.size() - at < units * kMostBytesInUnit && (length += units_from(text[--at])) < units;) {
     if (units_from(text[at]) > 0) start = at;
   }
   return std::string(kEllipsis).append(text.substr(start));

@@ -20,6 +20,10 @@
 #include "redact/arguments.h"
 #include "redact/pii.h"
 #include "redact/secrets.h"
+#include "sessions/adapter.h"
+#include "sessions/records.h"
+#include "sessions/settings_text.h"
+#include "sessions/tiers.h"
 #include "sys/error.h"
 #include "sys/text.h"
 
@@ -238,7 +242,68 @@ void redaction(std::string_view bytes) {
   require(redact::arguments(argv).size() == argv.size());
 }
 
-constexpr auto kTargets = std::to_array<Target>({{"client_hello", client_hello},
+void check_leaving(const sessions::Hearing& heard, const sessions::Draft& draft) {
+  json::object event;
+  event["type"] = draft.type;
+  event["session"] = heard.facts;
+  event["data"] = draft.data;
+  const auto kept = sessions::shaped(event, {});
+  require(kept && net::parse_json(inert_json(json::serialize(*kept))).is_object());
+  const sessions::View lowest{.tier = 0, .hides_people = true, .home = "/home/ann"};
+  require(sessions::shaped(*kept, lowest).has_value() == (sessions::tier_of_type(draft.type) == 0));
+}
+
+// A payload, as every hook of every agent would hear it.
+void adapter(std::string_view bytes) {
+  const json::value payload = net::parse_loose_json(bytes);
+  sessions::paths_written(net::text_at(payload, "tool_name"), net::member(payload, "tool_input"));
+  for (const sessions::Harness& harness : sessions::harnesses()) {
+    for (const sessions::Hook& hook : harness.hooks) {
+      const spool::Job job{.harness = std::string(harness.name),
+                           .event = std::string(hook.event),
+                           .payload = std::string(bytes)};
+      const auto heard = sessions::hear(job, [](std::string_view) { return "/rollout.jsonl"; });
+      if (!heard) continue;
+      require(sessions::is_session_id(heard->session));
+      for (const sessions::Draft& draft : heard->events) check_leaving(*heard, draft);
+    }
+  }
+}
+
+void transcript(std::string_view bytes) {
+  for (const sessions::Harness& harness : sessions::harnesses()) {
+    sessions::Reading reading;
+    for (const std::string_view line : split(bytes, '\n'))
+      sessions::read_record(harness.name, net::parse_loose_json(line), reading);
+    for (const sessions::Speech& speech : reading.speeches) require(speech.time_ms >= 0);
+  }
+}
+
+// What is added can be read, and taking it out again leaves the settings as they were.
+void settings_text(std::string_view bytes) {
+  std::optional<sessions::SettingsText> settings;
+  try {
+    settings.emplace(std::string(bytes));
+    settings->set_if_absent({"hooks", "Stop"}, json::array());
+  } catch (const Error&) {
+    return;
+  }
+  const auto whole = [&] { return sessions::parse_settings(settings->text()); };
+  const json::value before = whole();
+  require(before.is_object());
+  const json::value& list = net::member(net::member(before, "hooks"), "Stop");
+  if (!list.is_array()) return;
+  settings->append({"hooks", "Stop"}, json::value("added"));
+  const std::string last = std::to_string(list.get_array().size());
+  require(whole().is_object() && settings->at({"hooks", "Stop", last}) == "added");
+  settings->remove({"hooks", "Stop", last});
+  require(whole() == before);
+  settings->remove({"hooks", "Stop", "0"});
+  require(whole().is_object());
+}
+
+constexpr auto kTargets = std::to_array<Target>({{"adapter", adapter},
+                                                 {"client_hello", client_hello},
                                                  {"dns", dns},
                                                  {"git_push", git_push},
                                                  {"graphql", graphql},
@@ -249,6 +314,8 @@ constexpr auto kTargets = std::to_array<Target>({{"client_hello", client_hello},
                                                  {"path", path},
                                                  {"redact", redaction},
                                                  {"settings", settings},
+                                                 {"settings_text", settings_text},
+                                                 {"transcript", transcript},
                                                  {"websocket", websocket}});
 
 }  // namespace
