@@ -25,6 +25,7 @@ class ScriptedModel:
     command: str = "echo hello > hello.txt"
     final_text: str = "The scripted turn is done."
     prompts: list[Request] = field(default_factory=list)  # The requests for a message.
+    in_background: bool = False
 
     def __call__(self, request: Request) -> Response:
         path = urlsplit(request.target).path
@@ -57,6 +58,8 @@ class ScriptedModel:
         if calls:
             block = {"type": "tool_use", "id": _new_id("toolu_"), "name": "Bash",
                      "input": {"command": self.command, "description": "Scripted command"}}
+            if self.in_background:
+                block["input"]["run_in_background"] = True
         return {"id": _new_id("msg_"), "type": "message", "role": "assistant",
                 "model": body.get("model"), "content": [block],
                 "stop_reason": "tool_use" if calls else "end_turn", "stop_sequence": None,

@@ -8,6 +8,7 @@
 #include "control/settings.h"
 #include "net/waiting.h"
 #include "sys/clock.h"
+#include "sys/process_mark.h"
 
 namespace garth::control {
 namespace {
@@ -21,6 +22,11 @@ constexpr auto kLongestExpected = 2s;
 constexpr auto kLongestHeld = 120s;
 
 }  // namespace
+
+// A waiter can outlive its agent, and nobody would read what it printed.
+bool Callers::Caller::is_orphan() const {
+  return !holders.empty() && std::ranges::none_of(holders, sys::is_running);
+}
 
 void Callers::expect(sessions::Scribe::Asking asking) {
   if (expected_.size() >= kMostHooks) expected_.erase(expected_.begin());
@@ -58,16 +64,20 @@ void Callers::admit_waiter(sys::Channel channel, const std::string& box, const s
   } else if (std::ranges::count(callers_, Kind::kWaiter, &Caller::kind) >= std::ptrdiff_t{kMostWaiters}) {
     refuse(fmt::format("{} sessions are waiting already", kMostWaiters));
   } else if (channel.send(protocol::kWait)) {
-    callers_.push_back({.kind = Kind::kWaiter, .session = known->reference(), .channel = std::move(channel)});
+    if (!known->is_held()) known->holders.clear();
+    callers_.push_back({.kind = Kind::kWaiter,
+                        .session = known->reference(),
+                        .holders = known->holders,
+                        .channel = std::move(channel)});
     setup_.on_waiters_change();
     setup_.on_change();
   }
 }
 
-bool Callers::is_stopping(const sessions::Reference& session) const {
+bool Callers::is_coming(Kind kind, const sessions::Reference& session, std::string_view attention) const {
   return std::ranges::any_of(expected_, [&](const auto& entry) {
     const Caller& caller = entry.second;
-    return caller.kind == Kind::kStop && caller.session == session &&
+    return caller.kind == kind && caller.session == session && caller.attention == attention &&
            net::Clock::now() - caller.since < kLongestExpected;
   });
 }
@@ -75,16 +85,20 @@ bool Callers::is_stopping(const sessions::Reference& session) const {
 std::list<Callers::Caller>::const_iterator Callers::find(Kind kind, const sessions::Reference& session,
                                                          std::string_view attention) const {
   return std::ranges::find_if(callers_, [&](const Caller& caller) {
-    return caller.kind == kind && caller.session == session && caller.attention == attention;
+    return caller.kind == kind && caller.session == session && caller.attention == attention &&
+           !caller.is_orphan();
   });
 }
 
 bool Callers::has(Kind kind, const sessions::Reference& session, std::string_view attention) const {
-  return find(kind, session, attention) != callers_.end();
+  return find(kind, session, attention) != callers_.end() ||
+         (kind == Kind::kPermission && is_coming(kind, session, attention));
 }
 
 net::Task<bool> Callers::say(Kind kind, sessions::Reference session, std::string attention,
                              std::string text) {
+  while (find(kind, session, attention) == callers_.end() && is_coming(kind, session, attention))
+    co_await net::pause(executor_, 5ms);
   const auto found = find(kind, session, attention);
   if (found == callers_.end()) co_return false;
   std::list<Caller> taken;
@@ -99,6 +113,10 @@ net::Task<bool> Callers::say(Kind kind, sessions::Reference session, std::string
 
 bool Callers::may_stay(const Caller& caller) const {
   if (sys::wait_readable(caller.channel.fd(), 0)) return false;
+  if (caller.is_orphan()) {
+    caller.channel.send(protocol::kRefused, {"that session's agent has ended"});
+    return false;
+  }
   if (caller.kind == Kind::kWaiter) return true;
   const bool is_late = net::Clock::now() - caller.since > kLongestHeld;
   if (caller.kind == Kind::kStop) return !is_late && setup_.has_message_for(caller.session);

@@ -28,9 +28,10 @@ class Callers {
   void admit_hook(sys::Channel channel, const std::string& job);
   void admit_waiter(sys::Channel channel, const std::string& box, const std::string& session);
 
-  // Whether its turn has just ended, and its hook is about to ask.
-  bool is_stopping(const sessions::Reference& session) const;
+  // Whether such a hook has left its job, and is about to call.
+  bool is_coming(Kind kind, const sessions::Reference& session, std::string_view attention = {}) const;
 
+  // A permission prompt's hook counts while it is coming, since the receiver may hear of the prompt first.
   bool has(Kind kind, const sessions::Reference& session, std::string_view attention = {}) const;
 
   // False if it has gone, and so has not passed it on.
@@ -47,8 +48,11 @@ class Callers {
     Kind kind;
     sessions::Reference session;
     std::string attention;
+    std::vector<std::string> holders;  // Of a waiter's session, when it called.
     net::Clock::time_point since;
     sys::Channel channel;
+
+    bool is_orphan() const;
   };
 
   std::list<Caller>::const_iterator find(Kind kind, const sessions::Reference& session,

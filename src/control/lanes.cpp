@@ -164,11 +164,13 @@ net::Task<std::optional<json::object>> Lanes::try_to_deliver(Lane& lane, Errand&
   const Drivable* agent = find_drivable(session.harness);
   const bool is_held = count_writers(means_.desk, session) > 0 || is_being_written(means_.desk, session);
   const bool will_stop = session.is_held() && can_be_stopped_for(session) &&
-                         (session.turn.is_open || means_.callers.is_stopping(lane.session));
-  if (agent == nullptr || (is_held && !will_stop && agent->dialect != Dialect::kClaude))
+                         (session.turn.is_open || means_.callers.is_coming(Kind::kStop, lane.session));
+  // What the last daemon held takes a moment to end.
+  const bool must_wait = will_stop || (is_held && net::Clock::now() - born_ < 3s);
+  if (agent == nullptr || (is_held && !must_wait && agent->dialect != Dialect::kClaude))
     co_return ack_of("unsupported",
                      is_held ? "that session is open in another process" : "that session takes no message");
-  if (!will_stop && runs_.has_room(lane.session)) {
+  if (!must_wait && runs_.has_room(lane.session)) {
     auto launching = launch(lane, errand, is_held);
     json::object ack = co_await std::move(launching);
     co_return ack;

@@ -50,6 +50,7 @@ class Lanes {
   Runs runs_;
   std::vector<std::shared_ptr<Lane>> lanes_;
   net::Signal changed_;
+  net::Clock::time_point born_ = net::Clock::now();
 };
 
 }  // namespace garth::control

@@ -167,7 +167,19 @@ void Runs::close_if_idle(const Reference& session) {
   if (run && run->retire()) net::spawn(executor_, close_unawaited(run));
 }
 
+// Those that the last daemon was taking, in agents whose end no hook would show.
+void Runs::end_lost_turns() const {
+  means_.read_spool();
+  for (const Session& session : means_.desk.store.unfinished()) {
+    const sessions::Turn& turn = session.turn;
+    if (!(turn.is_narrated || turn.awaits_prompt) || !session.holders.empty() || find(session.reference()))
+      continue;
+    means_.edit(session.reference(), [](Chronicle& chronicle) { chronicle.end({{"reason", "other"}}); });
+  }
+}
+
 void Runs::close_idle() {
+  if (!std::exchange(has_ended_lost_turns_, true)) end_lost_turns();
   for (const auto& [session, run] : held_) {
     if (run->has_ended() || (!run->is_in_turn() && net::Clock::now() - run->last_used() > kLongestIdle))
       close_if_idle(session);

@@ -44,10 +44,12 @@ class Runs {
   void note_end_of_turn(const sessions::Reference& session, const Answer& answer) const;
   net::Task<> close_unawaited(std::shared_ptr<Run> run);
   void make_room();
+  void end_lost_turns() const;
 
   net::Executor executor_;
   const Means& means_;
   std::vector<Held> held_;
+  bool has_ended_lost_turns_ = false;
 };
 
 }  // namespace garth::control
