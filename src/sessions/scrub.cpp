@@ -17,7 +17,12 @@ constexpr int kDeepest = 16;  // Receivers' parsers have their limits.
 constexpr auto kScriptNames = std::to_array<std::string_view>({"command", "cmd", "CommandLine"});
 
 std::string without_people(std::string text, const View& view) {
-  if (view.hides_people) text = redact::pii(text, view.home);
+  if (!view.hides_people) return text;
+  text = redact::pii(text, view.home);
+  // It may have been cut in the middle of an address, before it was stored.
+  const std::size_t last_word = text.find_last_of(" \t\n") + 1;
+  if (text.ends_with("\u2026") && text.find('@', last_word) != std::string::npos)
+    text.erase(last_word).append("[email]");
   return text;
 }
 

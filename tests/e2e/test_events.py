@@ -199,6 +199,9 @@ def test_people_are_hidden_on_request(workspace):
     assert session.facts("--pii")["title"] == "[email] [phone] ~/notes"
     assert session.events("--pii")[0]["privacy"] == {
         "rulesets": ["secrets@1", "pii@1"], "pii": True}
+    cut = Session(workspace).tell("UserPromptSubmit", prompt=f"{'x' * 70} ann@example.test")
+    assert cut.facts()["title"].endswith(" ann@exam…")
+    assert cut.facts("--pii")["title"].endswith("x [email]")
 
 
 def test_a_reply_has_all_of_its_turn_though_the_transcript_lags(workspace):
