@@ -40,7 +40,7 @@ int rewrite_all(const Site& site, const Options& options, const Path& helper) {
       for (const sessions::Rewrite& rewrite : rewrites) {
         if (!options.dry_run) rewrite.apply();
         say("{}: {} {}", file.harness->name, options.dry_run ? "would change" : "changed",
-            inert(rewrite.path.native()));
+            inert(rewrite.path().native()));
       }
     } catch (const std::exception& error) {
       say("{}: left {} as it is: {}", file.harness->name, inert(file.path.native()), error.what());

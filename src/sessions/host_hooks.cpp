@@ -1,7 +1,5 @@
 #include "sessions/host_hooks.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 
 #include <fmt/format.h>
@@ -9,13 +7,12 @@
 #include "config/toml_text.h"
 #include "net/digest.h"
 #include "sessions/settings_text.h"
-#include "sys/error.h"
+#include "spool/spool.h"
 #include "sys/text.h"
 
 namespace garth::sessions {
 namespace {
 
-constexpr std::size_t kMostBytes = std::size_t{16} << 20;
 constexpr std::string_view kTrustMark = "  # garth";
 
 bool is_ours(const json::value& hook) {
@@ -36,7 +33,7 @@ void remove_ours(SettingsText& settings, const std::string& top, const json::obj
       const auto hooks = net::items_at(groups[at], "hooks");
       if (is_ours(groups[at]) || (!hooks.empty() && std::ranges::all_of(hooks, is_ours))) {
         settings.remove({top, event, std::to_string(at)});
-        if (settings.at({top, event}) == json::array()) settings.remove({top, event});
+        settings.remove_if_empty({top, event});
         has_removed = true;
         continue;
       }
@@ -46,9 +43,22 @@ void remove_ours(SettingsText& settings, const std::string& top, const json::obj
       }
     }
   }
-  const json::value left = settings.at({top});
-  if (has_removed && (left == json::object() || (top == "garth" && left.as_object().size() == 1)))
-    settings.remove({top});
+  if (!has_removed) return;
+  if (top == "garth" && settings.at({top}).as_object().size() == 1) settings.remove({top, "enabled"});
+  settings.remove_if_empty({top});
+}
+
+std::string with_hooks(const std::string& text, const std::string& top, const json::object& wanted) {
+  SettingsText settings(text);
+  const std::string before = settings.text();
+  remove_ours(settings, top, wanted);
+  if (top == "garth" && !wanted.empty()) settings.set_if_absent({top, "enabled"}, true);
+  for (const auto& [event, groups] : wanted) {
+    if (!contains(net::items_at(settings.at({top}), event), groups.at(0)))
+      settings.append({top, std::string(event)}, groups.at(0));
+  }
+  // Read again, so that a fault of ours can't break the agent.
+  return settings.text() == before ? text : SettingsText(settings.text()).text();
 }
 
 std::string snake_case(std::string_view name) {
@@ -114,41 +124,31 @@ std::vector<HookFile> hook_files(const Home& home, const Environment& environmen
   return files;
 }
 
-void Rewrite::apply() const {
-  const Path real = sys::resolve(path).real;
-  const auto before = sys::status_of(real);
-  sys::make_private_dirs(real.parent_path());
-  sys::replace_file(real, text);
-  if (before) ::chmod(real.c_str(), before->st_mode & 0777);
-}
-
 std::vector<Rewrite> plan_hooks(const HookFile& file, const Path& helper, const Path& state) {
   const Harness& harness = *file.harness;
   const auto command_for = [&](std::string_view event) {
     return fmt::format("{} report {} {} {}", shell_word(helper.native()), shell_word(state.native()),
                        harness.name, event);
   };
-  const json::object wanted = helper.empty() ? json::object() : harness.hooks_setting(command_for, true);
   const std::string top = harness.name == kAntigravity ? "garth" : "hooks";
-  SettingsText settings(sys::read_file(file.path, kMostBytes).value_or(""));
-  const std::string before = settings.text();
-  remove_ours(settings, top, wanted);
-  if (harness.name == kAntigravity && !wanted.empty()) settings.set_if_absent({top, "enabled"}, true);
-  for (const auto& [event, groups] : wanted) {
-    if (!contains(net::items_at(settings.at({top}), event), groups.at(0)))
-      settings.append({top, std::string(event)}, groups.at(0));
-  }
+  const auto edit_hooks = [&](const std::string& text, bool with_ours) {
+    return with_hooks(text, top, with_ours ? harness.hooks_setting(command_for, true) : json::object());
+  };
+  const Path notes = spool::Spool(state).folder() / "rewrites";
   std::vector<Rewrite> rewrites;
-  if (settings.text() != before) rewrites.push_back({file.path, SettingsText(settings.text()).text()});
-  if (harness.name != kCodex) return rewrites;
-
-  const Path config_file = file.path.parent_path() / "config.toml";
-  const std::string config = sys::read_file(config_file, kMostBytes).value_or("");
-  const std::string trusted = with_trust(
-      config, sys::resolve(file.path.parent_path()).real / file.path.filename(), settings.at({top}));
-  if (trusted == config) return rewrites;
-  config::toml_as_json(trusted, config_file);
-  rewrites.push_back({config_file, trusted});
+  rewrites.emplace_back(file.path, notes, edit_hooks, !helper.empty());
+  if (harness.name == kCodex) {
+    const Path config = file.path.parent_path() / "config.toml";
+    const Path hooks_file = sys::resolve(file.path.parent_path()).real / file.path.filename();
+    const json::value events = SettingsText(rewrites.front().text()).at({top});
+    const auto edit_trust = [&](const std::string& text, bool with_ours) {
+      std::string edited = with_trust(text, hooks_file, with_ours ? events : json::value());
+      if (edited != text) config::toml_as_json(edited, config);
+      return edited;
+    };
+    rewrites.emplace_back(config, notes, edit_trust, !helper.empty());
+  }
+  std::erase_if(rewrites, [](const Rewrite& rewrite) { return !rewrite.is_needed(); });
   return rewrites;
 }
 

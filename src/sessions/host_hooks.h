@@ -4,6 +4,7 @@
 
 #include "sessions/harness.h"
 #include "sessions/home.h"
+#include "sessions/rewrite.h"
 
 namespace garth::sessions {
 
@@ -14,15 +15,6 @@ struct HookFile {
 };
 
 std::vector<HookFile> hook_files(const Home& home, const Environment& environment);
-
-// A change to one file.
-struct Rewrite {
-  Path path;
-  std::string text;
-
-  // Keeps its mode, and any link to it.
-  void apply() const;
-};
 
 // What must change for the file to have exactly these hooks of garth's: with an empty `helper`, none. Throws,
 // saying why, if it can't be edited.

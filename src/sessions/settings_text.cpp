@@ -11,6 +11,8 @@
 namespace garth::sessions {
 namespace {
 
+constexpr std::string_view kBlanks = " \t\r\n";
+
 json::value parse(std::string_view text, boost::system::error_code& error) {
   json::parse_options options;
   options.max_depth = 200;
@@ -52,7 +54,7 @@ SettingsText::SettingsText(std::string text) : text_(std::move(text)) {
 // The text is valid, so these need only find where things end.
 std::size_t SettingsText::skip_blanks(std::size_t at) const {
   while (true) {
-    at = std::min(text_.find_first_not_of(" \t\r\n", at), text_.size());
+    at = std::min(text_.find_first_not_of(kBlanks, at), text_.size());
     if (text_.compare(at, 2, "//") == 0) {
       at = text_.find('\n', at);
     } else if (text_.compare(at, 2, "/*") == 0) {
@@ -124,11 +126,12 @@ void SettingsText::add_to(const Keys& container, const std::string& label, const
   std::string outer = text_.contains("\r\n") ? "\r\n" : "\n";
   for (std::size_t depth = 0; depth < container.size(); ++depth) outer += step;
   const std::string added = outer + step + label + laid_out(value, outer + step, step);
-  if (const auto children = children_of(span->value); !children.empty()) {
-    text_.insert(children.back().end, "," + added);
-  } else {
-    text_.insert(span->value + 1, added + (span->end == span->value + 2 ? outer : ""));
-  }
+  const auto children = children_of(span->value);
+  const bool has_last_comma = !children.empty() && text_[skip_blanks(children.back().end)] == ',';
+  // After any comment, which must stay on the line that it is about.
+  const std::size_t at = text_.find_last_not_of(kBlanks, span->end - 2) + 1;
+  text_.insert(at, added + (has_last_comma ? "," : "") + (span->end == span->value + 2 ? outer : ""));
+  if (!children.empty() && !has_last_comma) text_.insert(children.back().end, ",");
 }
 
 void SettingsText::set_if_absent(const Keys& keys, const json::value& value) {
@@ -149,20 +152,27 @@ void SettingsText::remove(const Keys& keys) {
   if (!gone || !parent) return;
   const auto siblings = children_of(parent->value);
   const auto place = std::ranges::find(siblings, gone->start, &Span::start);
-  std::size_t start = text_.find_last_not_of(" \t\r\n", gone->start - 1) + 1;
-  // A line comment before it must keep its end of line.
-  const std::size_t before =
-      place == siblings.begin() ? parent->value + 1 : skip_blanks((place - 1)->end) + 1;
-  if (start != before) start = gone->start;
+  const bool is_first = place == siblings.begin();
+  const std::size_t before = is_first ? parent->value + 1 : skip_blanks((place - 1)->end) + 1;
   const std::size_t after = skip_blanks(gone->end);
-  if (place != siblings.begin()) {
-    text_.erase(start, gone->end - start).erase(before - 1, 1);
-  } else if (text_[after] == ',') {
-    text_.erase(after, 1).erase(start, gone->end - start);
-  } else {
-    const bool is_all = start == before && text_.find_first_not_of(" \t\r\n", gone->end) == after;
-    text_.erase(start, (is_all ? after : gone->end) - start);
+  const bool has_own_comma = text_[after] == ',';
+  if (has_own_comma) text_.erase(after, 1);
+  std::size_t start = text_.find_last_not_of(kBlanks, gone->start - 1) + 1;
+  std::size_t end = gone->end;
+  const std::size_t next = text_.find_first_not_of(kBlanks, end);
+  if (is_first && start == before && next == after && !has_own_comma) {
+    end = next;
+  } else if (start != before && text_.find('\n', end) > next) {
+    start = gone->start;  // A line comment before it must keep its end of line.
   }
+  text_.erase(start, end - start);
+  if (!is_first && !has_own_comma) text_.erase(before - 1, 1);
+}
+
+void SettingsText::remove_if_empty(const Keys& keys) {
+  const auto span = find(keys);
+  if (!span || !at(keys).is_structured() || text_.find('/', span->start) < span->value) return;
+  if (text_.find_first_not_of(kBlanks, span->value + 1) == span->end - 1) remove(keys);
 }
 
 }  // namespace garth::sessions

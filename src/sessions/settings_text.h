@@ -28,6 +28,9 @@ class SettingsText {
   // An item of a list is named by its index.
   void remove(const Keys& keys);
 
+  // A list or an object that has a comment in it stays.
+  void remove_if_empty(const Keys& keys);
+
  private:
   struct Span {
     std::string key;
