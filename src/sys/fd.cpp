@@ -47,14 +47,16 @@ bool wait_readable(int fd, int timeout_ms) {
 
 std::string read_all(int fd, std::size_t limit, std::string_view what) {
   std::string text;
-  while (true) {
-    const std::size_t used = text.size();
-    text.resize(std::max<std::size_t>(2048, used * 2));
+  for (std::size_t used = 0;;) {
+    // Only when full: a pipe gives little at a time, and each growth fills what it adds.
+    if (used == text.size()) text.resize(std::max<std::size_t>(2048, used * 2));
     const auto got = check(retry_interrupted([&] { return ::read(fd, &text[used], text.size() - used); }),
                            "read {}", what);
-    text.resize(used + static_cast<std::size_t>(got));
-    if (got == 0) return text;
-    if (text.size() > limit) fail("{} is larger than the limit of {} KiB", what, limit / 1024);
+    used += static_cast<std::size_t>(got);
+    if (used > limit) fail("{} is larger than the limit of {} KiB", what, limit / 1024);
+    if (got > 0) continue;
+    text.resize(used);
+    return text;
   }
 }
 
