@@ -31,7 +31,7 @@ Sink file_sink(const Site& site, std::string_view path) {
   const Path file = sys::resolve(named).real;
   if (!sys::is_directory(file.parent_path()) || sys::is_directory(file))
     fail("{} can't be a file; name one in a folder that exists", inert(file.native()));
-  sessions::append_lines(file, {}, false);
+  sessions::append_lines(file, {});
   return {.file = file};
 }
 
@@ -100,6 +100,7 @@ void add_sink(SessionStore& opened, Sink sink, const Options& options) {
     if (earlier->file != sink.file ||
         (sink.origin.empty() ? earlier->url != sink.url : earlier->origin != sink.origin))
       fail("another sink is named {}; give this one a --name", inert(sink.name));
+    if (!options.tier) sink.tier = earlier->tier;
     if (sink.token.empty()) sink.token = earlier->token;
     if (sink.secret.empty()) sink.secret = earlier->secret;
     sink.hides_people = sink.hides_people || earlier->hides_people;

@@ -147,12 +147,11 @@ net::Task<bool> Sender::step(Sink sink) {
       const net::Reply reply = co_await std::move(asking);
       heed(sink, reply, parcel, cursor);
     } else {
-      if (parcel.count > 0) append_lines(sink.file, parcel.events, std::exchange(may_repeat_, false));
+      if (parcel.count > 0) append_lines(sink.file, parcel.events);
       cursor.delivered += parcel.count;
       delivery::move_past(cursor, parcel);
     }
   } catch (const std::exception& error) {
-    may_repeat_ = true;
     back_off(cursor, parcel, error.what());
   }
   // Unless the sink was removed meanwhile, or added anew.

@@ -41,7 +41,6 @@ class Sender {
   std::function<std::shared_ptr<gateway::WebClient>()> client_;
   net::Signal woken_;
   std::int64_t most_events_ = INT64_MAX;  // Halved when a batch is refused.
-  bool may_repeat_ = true;
   bool is_sending_ = false;
   bool is_behind_ = true;
   bool has_ended_ = false;

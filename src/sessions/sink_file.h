@@ -7,8 +7,8 @@
 
 namespace garth::sessions {
 
-// Adds lines to a file, following no link. They are on the disk when this returns. With `may_repeat`, those
-// that a try before a crash already wrote are left out.
-void append_lines(const Path& file, std::span<const std::string> lines, bool may_repeat);
+// Adds lines to a file, following no link. They are on the disk when this returns. What an earlier try wrote
+// of them, before a crash or a full disk, is left out.
+void append_lines(const Path& file, std::span<const std::string> lines);
 
 }  // namespace garth::sessions
