@@ -97,7 +97,9 @@ void keep_daemon_running(SessionStore& opened) {
 int daemon_run(const Options& options) {
   if (options.state.empty()) {
     Site site = Site::at("/");
-    sessions::save_environment(spool::Spool(site.folders.state), site.environment);
+    // A unit's variables are those of the day that it was written.
+    if (sys::variable(site.environment, "SYSTEMD_EXEC_PID") != std::to_string(::getpid()))
+      sessions::save_environment(spool::Spool(site.folders.state), site.environment);
     return daemon::run(std::move(site), daemon::Tenure::kUntilStopped);
   }
   if (const passwd* user = ::getpwuid(::getuid())) ::setenv("HOME", user->pw_dir, 0);
@@ -147,6 +149,7 @@ int daemon_install(const Options& options) {
         "daemon start");
     return daemon_start(options);
   }
+  if (!options.dry_run) sessions::save_environment(spool::Spool(site.folders.state), site.environment);
   install_service(site, options, service_for(site));
   return 0;
 }

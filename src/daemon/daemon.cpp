@@ -112,6 +112,10 @@ class Daemon {
       for (const auto& [name, value] : sessions::lasting_variables(site_.environment))
         site_.environment.erase(name);
       site_.environment.merge(saved);
+      // One that a hook started before any set-up has only guessed at the person's home.
+      sys::Folders folders = sys::Folders::from(site_.environment);
+      folders.state = site_.folders.state;
+      site_.folders = std::move(folders);
     }
     client_.reset();
     std::erase_if(senders_, [](const auto& entry) { return entry.second->has_ended(); });

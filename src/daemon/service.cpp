@@ -27,6 +27,10 @@ std::string unit_word(std::string_view text, bool expands_variables) {
 }
 
 std::string unit_for(const Service& service) {
+  const std::string& program = service.argv.front();
+  if (inert(program) != program || program.find_first_of("\"'\\\t\n") != std::string::npos)
+    fail("systemd runs no program with a quote, a backslash or a control character in its path; move {}",
+         inert(program));
   std::string unit = fmt::format("[Unit]\nDescription={}\n\n[Service]\nExecStart=", service.description);
   for (const auto& word : service.argv) {
     const bool is_program = &word == service.argv.data();
