@@ -1,3 +1,6 @@
 import { render } from "preact";
+import { loadBoard } from "./state/board";
+import { App } from "./views/app";
 
-render(<h1>garth</h1>, document.body);
+loadBoard();
+render(<App />, document.getElementById("app") ?? document.body);
