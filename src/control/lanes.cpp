@@ -24,6 +24,7 @@ using sessions::Reference;
 using sessions::Session;
 
 constexpr std::size_t kMostQueued = 100;
+constexpr std::int64_t kLastEndsMs = 3000;
 
 bool can_be_stopped_for(const Session& session) {
   return contains(std::array{sessions::kClaude, sessions::kCodex, sessions::kGemini}, session.harness);
@@ -76,6 +77,12 @@ std::string held_mode(const Drivable& agent) {
 }
 
 }  // namespace
+
+// Claude Code ignores a Stop hook's ninth answer in a row, and other hooks' answers count too.
+bool Lanes::Lane::can_use_stop() const {
+  constexpr int kMostStops = 5;
+  return session.harness != sessions::kClaude || stops < kMostStops;
+}
 
 std::shared_ptr<Lanes::Lane> Lanes::find(const Reference& session) const {
   const auto found = std::ranges::find(lanes_, session, &Lane::session);
@@ -156,7 +163,8 @@ net::Task<std::optional<json::object>> Lanes::try_to_deliver(Lane& lane, Errand&
     co_return co_await std::move(trying);
   }
   for (const Kind kind : {Kind::kStop, Kind::kWaiter}) {
-    if (means_.callers.has(kind, lane.session)) {
+    if (means_.callers.has(kind, lane.session) && (kind != Kind::kStop || lane.can_use_stop())) {
+      if (kind == Kind::kStop) ++lane.stops;
       auto handing = hand_over(executor_, means_, changed_, errand, kind);
       co_return co_await std::move(handing);
     }
@@ -166,7 +174,8 @@ net::Task<std::optional<json::object>> Lanes::try_to_deliver(Lane& lane, Errand&
   const bool will_stop = session.is_held() && can_be_stopped_for(session) &&
                          (session.turn.is_open || means_.callers.is_coming(Kind::kStop, lane.session));
   // What the last daemon held takes a moment to end.
-  const bool must_wait = will_stop || (is_held && net::Clock::now() - born_ < 3s);
+  const bool must_wait =
+      will_stop || (is_held && session.holder_seen_ms < born_ms_ && sys::now_ms() - born_ms_ < kLastEndsMs);
   if (agent == nullptr || (is_held && !must_wait && agent->dialect != Dialect::kClaude))
     co_return ack_of("unsupported",
                      is_held ? "that session is open in another process" : "that session takes no message");
@@ -216,6 +225,9 @@ net::Task<json::object> Lanes::launch(Lane& lane, Errand& errand, bool forks) {
   }
   const std::string way = forks ? "fork" : "resume";
   means_.edit(lane.session, [&](Chronicle& chronicle) {
+    // The last process is gone. Left as its holder, it would make the new turn look abandoned.
+    chronicle.session().holders.clear();
+    if (chronicle.session().turn.is_open) chronicle.end({{"reason", "other"}});
     chronicle.look_around();
     chronicle.tell({"session.started", {{"source", errand.is_start() ? "startup" : way}}});
   });
@@ -229,7 +241,8 @@ net::Task<json::object> Lanes::launch(Lane& lane, Errand& errand, bool forks) {
 }
 
 bool Lanes::has_message_for(const Reference& session) const {
-  return find(session) && !runs_.find(session);
+  const auto lane = find(session);
+  return lane && lane->can_use_stop() && !runs_.find(session);
 }
 
 std::int64_t Lanes::starts() const {

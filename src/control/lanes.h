@@ -4,6 +4,7 @@
 
 #include "control/admission.h"
 #include "control/runs.h"
+#include "sys/clock.h"
 
 namespace garth::control {
 
@@ -32,6 +33,9 @@ class Lanes {
   struct Lane {
     sessions::Reference session;
     std::deque<Order> orders;
+    int stops = 0;  // How many of them its Stop hook has taken.
+
+    bool can_use_stop() const;
   };
 
   std::shared_ptr<Lane> find(const sessions::Reference& session) const;
@@ -50,7 +54,7 @@ class Lanes {
   Runs runs_;
   std::vector<std::shared_ptr<Lane>> lanes_;
   net::Signal changed_;
-  net::Clock::time_point born_ = net::Clock::now();
+  std::int64_t born_ms_ = sys::now_ms();
 };
 
 }  // namespace garth::control

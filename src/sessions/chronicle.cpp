@@ -118,7 +118,8 @@ json::object Chronicle::exchange(std::string_view last_words, bool is_final) {
   }
   if (turn.prompt.empty() && user.empty() && !last_words.empty()) assistant.clear();
   last_words = trimmed(last_words);
-  // Gemini CLI's are all that it said in the turn.
+  // Gemini CLI's are all that it said in the turn, and in those before it that its hook made go on.
+  if (session_.harness == kGemini && turn.is_steered && !assistant.empty()) last_words = {};
   if (session_.harness == kGemini && !last_words.empty()) assistant.clear();
   if (!assistant.ends_with(last_words)) assistant.append(assistant.empty() ? "" : "\n\n").append(last_words);
   if (is_final) session_.offset = excerpt.end;

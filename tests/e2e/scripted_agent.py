@@ -76,7 +76,8 @@ def speak_acp():
     while message := receive():
         method, result = message["method"], {}
         if method == "initialize":
-            result = {"protocolVersion": 1, "agentCapabilities": {"loadSession": not has("no-load")}}
+            result = {"protocolVersion": 1,
+                      "agentCapabilities": {"loadSession": not has("no-load")}}
         elif method == "session/new" and has("no-login"):
             send(id=message["id"], error={"code": -32000, "message": "Authentication required"})
             continue

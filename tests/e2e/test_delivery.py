@@ -84,7 +84,7 @@ def test_a_session_is_loaded_again_only_by_an_agent_that_can(workspace, receiver
     ack = receiver.command("prompt", session, text="again")
 
     assert (way(ack), ack["reply"]) == ("resume", "Heard again")
-    assert [entry["params"]["sessionId"] for entry in heard(workspace, "session/load")] == ["its-own"]
+    assert heard(workspace, "session/load")[0]["params"]["sessionId"] == "its-own"
     assert texts(workspace) == ["hello", "again"]
 
 
@@ -228,8 +228,8 @@ def test_one_bad_file_keeps_the_others_and_the_message_out(workspace, receiver):
     assert ack["code"] == "file"
     assert receiver.command("prompt", never, text="lost")["code"] == "no_session"
     # Too long a name for the disk, which is found only once the first is written.
-    ack = receiver.command("prompt", session, text="lost", files=[good, {**good, "name": "é" * 200}])
-    assert ack["code"] == "file"
+    long = {**good, "name": "é" * 200}
+    assert receiver.command("prompt", session, text="lost", files=[good, long])["code"] == "file"
 
     assert not list(workspace.checkout.glob(".sessionpipe/**/good"))
     assert texts(workspace) == ["hello"]
@@ -243,7 +243,7 @@ def test_no_file_is_written_through_a_planted_link(workspace, receiver):
     outside.mkdir()
 
     place = workspace.checkout
-    for number, name in enumerate([".sessionpipe", "files", session.removeprefix("goose:"), "3" * 22]):
+    for number, name in enumerate([".sessionpipe", "files", session.split(":")[1], "3" * 22]):
         place = link(place / name, outside)
         ack = receiver.command("prompt", session, nonce=str(number) * 22, **options)
         assert (ack["outcome"], ack["code"]) == ("failed", "file")

@@ -60,7 +60,7 @@ def test_codex_keeps_its_level_and_model(workspace, receiver, openai, level):
     assert {prompt["model"] for prompt in openai.prompts} == {name}
 
 
-def test_an_open_codex_takes_a_message_only_as_its_turn_stops(workspace, receiver, openai, terminal):
+def test_an_open_codex_takes_a_message_only_as_it_stops(workspace, receiver, openai, terminal):
     pair(workspace, receiver)
     terminal(GARTH, "codex", "--", "ponder")
     openai.pausing.await_pause()
@@ -92,7 +92,7 @@ model_providers.own = {{ name = "own", base_url = "http://{api.endpoint}/v1" }}
     assert way(receiver.command("prompt", session, text="otter")) == "resume"
 
     assert "walrus" in str(model.prompts[-1]["input"])
-    assert turns(receiver, session, 2) == [("walrus", model.final_text), ("otter", model.final_text)]
+    assert turns(receiver, session, 2) == [(word, model.final_text) for word in ("walrus", "otter")]
 
 
 def test_gemini_takes_a_message_as_its_turn_stops(workspace, receiver, serve):
@@ -102,7 +102,8 @@ def test_gemini_takes_a_message_as_its_turn_stops(workspace, receiver, serve):
     pair(workspace, receiver)
     workspace.start_garth("gemini", "--", "-p", "ponder").stdin.close()
     pausing.await_pause()
-    message = receiver.send("prompt", session_of(receiver.await_event("turn.started")), text="otter")
+    session = session_of(receiver.await_event("turn.started"))
+    message = receiver.send("prompt", session, text="otter")
     receiver.await_ack(message, "taken")
 
     pausing.let_go()
@@ -113,7 +114,8 @@ def test_gemini_takes_a_message_as_its_turn_stops(workspace, receiver, serve):
 
 
 @pytest.mark.parametrize("harness", ["gemini-cli", "opencode"])
-def test_an_acp_agent_is_allowed_cancelled_reloaded_and_refused(workspace, receiver, serve, harness):
+def test_an_acp_agent_is_allowed_cancelled_reloaded_and_refused(
+        workspace, receiver, serve, harness):
     model, host, set_up, tool, key = {
         "gemini-cli": (gemini.ScriptedGemini(), gemini.HOST, gemini.set_up_gemini,
                        "run_shell_command", "AIza"),

@@ -179,7 +179,8 @@ def test_a_permission_prompt_takes_the_first_answer(
         ack = receiver.command("permission.answer", session, decision=decision, note="Not now",
                                **asked)
         assert way(ack) == "turn"
-        receiver.await_event("attention.cleared", session, attention_id=asked["for"], how="answered")
+        receiver.await_event("attention.cleared", session, attention_id=asked["for"],
+                             how="answered")
         screen.wait_for(model.final_text)
         assert (workspace.checkout / decision).exists() == (decision == "allow")
     assert "Not now" in model.heard()
@@ -201,6 +202,7 @@ def test_messages_for_a_session_in_a_turn_come_in_order_as_it_stops(
     process = workspace.start(*command_line(place, session, "-p", "ponder"))
     process.stdin.close()
     claude.pausing.await_pause()
+    receiver.await_event("turn.started", session)
     messages = [receiver.send("prompt", session, text=text) for text in ("/exit", "second")]
     receiver.await_ack(messages[1], "taken")
     assert receiver.command("cancel", session)["outcome"] == "unsupported"
@@ -215,6 +217,24 @@ def test_messages_for_a_session_in_a_turn_come_in_order_as_it_stops(
     assert history.index("\\n/exit") < history.index("\\nsecond")
     assert way(receiver.command("prompt", session, text="after")) == "resume"
     assert claude.places() == [place]
+
+
+def test_no_message_is_lost_to_its_limit_on_stop_hooks(workspace, receiver, model, claude):
+    pair(workspace, receiver)
+    model.command = "true"
+    session, words = new_session(), [f"word-{number}." for number in range(10)]
+    workspace.start(*command_line("host", session, "--tools=", "-p", "ponder")).stdin.close()
+    claude.pausing.await_pause()
+    receiver.await_event("turn.started", session)
+    messages = [receiver.send("prompt", session, text=word) for word in words]
+    receiver.await_ack(messages[-1], "taken")
+
+    claude.pausing.let_go()
+
+    acks = [receiver.await_ack(message) for message in messages]
+    assert [way(ack) for ack in acks].count("turn") == 5
+    assert [ack["reply"] for ack in acks] == [model.final_text] * 10
+    assert sorted(words, key=model.heard().index) == words
 
 
 @pytest.mark.parametrize("place, is_hooked", [("box", True), ("host", True), ("host", False)])
@@ -282,4 +302,7 @@ def test_a_waiter_whose_agent_was_killed_takes_no_message(workspace, receiver, c
 
     assert way(receiver.command("prompt", session, text="walrus")) == "resume"
 
+    assert [user for user, _ in turns(receiver, session, 2)] == ["ponder", "walrus"]
+    assert [event["data"]["reason"] for event in receiver.events_of("turn.ended")] == [
+        "interrupt", "stop"]
     assert waiter.wait(60) != 0 and "has ended" in waiter.stderr.read()
