@@ -42,6 +42,7 @@ if(GARTH_SANITIZE)
 endif()
 
 add_subdirectory(src)
+add_subdirectory(bench)
 
 find_package(GTest CONFIG QUIET)
 find_package(rapidcheck QUIET)

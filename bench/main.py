@@ -17,6 +17,8 @@ import host_exec
 import memory
 import monitoring
 import npm_install
+import redaction
+import sessions
 from harness.workspace import Workspace
 from report import Target, judge, print_figures
 from rounds import FULL, QUICK, Effort, Samples
@@ -52,6 +54,16 @@ ROWS = {
     "store": Row(f"Reading a store of over {monitoring.ROWS:,} events and as many requests",
                  monitoring.queries,
                  [Target(f"{name} ms", "<=", 100) for name in monitoring.QUERIES]),
+    "hook": Row("One call of the host's hook, with the daemon running", sessions.hook, [
+        Target("ms", "<=", 2.5, "static no-op")]),
+    "command": Row("A signed prompt, from the receiver's queue to a waiter's output",
+                   sessions.command, [Target("ms", "<=", 25)]),
+    "redaction": Row("Redacting 100 MB, as ten texts", redaction.measure, [
+        Target(f"{kind} s", "<=", 3, "10 kB texts") for kind in ("ordinary", "adversarial")]),
+    "backfill": Row(f"Telling a new sink of {sessions.SESSIONS:,} sessions of"
+                    f" {sessions.TURNS} turns", sessions.backfill, []),
+    "daemon": Row("The paired daemon and its supervisor, idle after a command",
+                  sessions.idle_daemon, [Target("PSS MiB", "<=", 10)]),
     "requests": Row("1 KiB responses on 16 connections", gateway.small_requests, [
         Target("requests/s", ">=", 0.9, "nginx"), Target("CPU µs/request", "<=", 0.5, "squid"),
         Target("requests/s", ">=", 20, "mitmproxy")]),

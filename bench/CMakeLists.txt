@@ -1,0 +1,3 @@
+add_executable(redactor EXCLUDE_FROM_ALL redactor.cpp)
+target_link_libraries(redactor PRIVATE garth_core)
+set_target_properties(redactor PROPERTIES DISABLE_PRECOMPILE_HEADERS ON)
