@@ -3,6 +3,7 @@
 #include "cli/control.h"
 
 #include <algorithm>
+#include <set>
 
 #include <fmt/ranges.h>
 
@@ -30,14 +31,29 @@ void change(SessionStore& opened, const std::function<void(control::Settings&)>&
   daemon::apply_settings(opened.site, opened.store);
 }
 
+// By its id, or the start of it.
+std::string key_named(const control::Settings& settings, const std::string& word) {
+  constexpr std::size_t kShortest = 6;
+  if (word.size() < kShortest) fail("give at least {} characters of the key's id", kShortest);
+  std::set<std::string> ids;
+  for (const Receiver& receiver : settings.receivers) {
+    for (const control::TrustedKey& key : receiver.keys) {
+      if (key.id().starts_with(word)) ids.insert(key.id());
+    }
+  }
+  if (ids.empty()) fail("no key's id starts with \"{}\"; garth control keys lists them", inert(word));
+  if (ids.size() > 1 && !ids.contains(word))
+    fail("\"{}\" could be any of these; name one: {}", inert(word), fmt::join(ids, ", "));
+  return *ids.begin();
+}
+
 }  // namespace
 
 void require_inherit(const sessions::Discovery& receiver) {
   if (net::is_true_at(receiver.control(), "inherit")) return;
   fail(
       "{} doesn't know inherit mode yet; it would show this machine as safe while the sessions that you "
-      "message run with no "
-      "permission flag. Choose safe or auto",
+      "message run with no permission flag. Choose safe or auto",
       receiver.origin);
 }
 
@@ -134,17 +150,13 @@ int control_keys(const Options& options) {
 }
 
 int control_keys_remove(const Options& options) {
-  constexpr std::size_t kShortest = 6;
+  if (options.words.empty()) fail("name a key; garth control keys lists them");
   SessionStore opened;
   change(opened, [&](control::Settings& settings) {
     for (const auto& word : options.words) {
-      std::size_t removed = 0;
-      for (Receiver& receiver : settings.receivers) {
-        removed += std::erase_if(receiver.keys, [&](const control::TrustedKey& key) {
-          return word.size() >= kShortest && key.id().starts_with(word);
-        });
-      }
-      if (removed == 0) fail("no key's id starts with \"{}\"; garth control keys lists them", inert(word));
+      const std::string id = key_named(settings, word);
+      for (Receiver& receiver : settings.receivers)
+        std::erase_if(receiver.keys, [&](const control::TrustedKey& key) { return key.id() == id; });
     }
   });
   say("commands signed by {} are refused from now on", options.words.size() == 1 ? "that key" : "those keys");

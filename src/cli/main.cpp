@@ -393,8 +393,9 @@ class Parser {
     limits.add_option("--at-once", options_.at_once, "At one time (2)")->check(CLI::Range(0, 100));
     limits.add_option("--hourly", options_.hourly, "In an hour (10)")->check(CLI::Range(0, 10'000));
     CLI::App& keys = with_json(add(control, "keys", "List the keys that can sign commands", control_keys));
-    with_words(add(keys, "rm", "Stop trusting keys", control_keys_remove), "ID", "Or its start")
-        .alias("remove");
+    add(keys, "rm", "Stop trusting keys", control_keys_remove)
+        .alias("remove")
+        ->add_option("ID", options_.words, "Or its start; after -- if it begins with a dash");
     CLI::App& folders =
         with_json(add(control, "folders", "List the folders where commands may act", control_folders));
     with_words(add(folders, "add", "Allow folders", control_folders_add), "FOLDER", "With all beneath it")

@@ -55,6 +55,7 @@ class Pairing {
         receiver_(receiver_at(found_)),
         settings_(control::Settings::read(opened.store)),
         sink_token_(secret_from(options.token, "token")) {
+    receiver_.hides_people = options.pii || control::hides_people_from(opened.store, found_.origin);
     for (const sessions::Sink& sink : sessions::read_sinks(opened.store)) {
       if (sink_token_.empty() && sink.origin == found_.origin && sink.pause.empty()) sink_token_ = sink.token;
     }
@@ -103,6 +104,7 @@ class Pairing {
   std::string offer() {
     control::Catalog catalog(daemon::host_for(opened_.site));
     json::object request = control::describe_machine(opened_.store, catalog, settings_, receiver_.is_garths);
+    if (receiver_.hides_people) control::hide_people(request, opened_.site.folders);
     net::put_text(request, "machine", receiver_.machine);
     if (sink_token_.empty()) request["poll_key"] = poll_key_;
     const net::Reply reply = opened_.ask(sessions::json_request(

@@ -1,6 +1,10 @@
 #include "control/hello.h"
 
+#include <algorithm>
+
+#include "net/digest.h"
 #include "sessions/facts.h"
+#include "sessions/sink.h"
 #include "sys/unicode.h"
 #include "sys/version.h"
 
@@ -78,6 +82,25 @@ json::object describe_machine(sessions::Store& store, Catalog& catalog, const Se
   machine["start"] = std::move(start);
   if (is_for_garth) machine["garth_unboxed"] = std::move(unboxed);
   return machine;
+}
+
+bool hides_people_from(sessions::Store& store, std::string_view origin) {
+  Settings settings = Settings::read(store);
+  if (const Receiver* receiver = settings.receiver(origin); receiver != nullptr && receiver->hides_people)
+    return true;
+  return std::ranges::any_of(sessions::read_sinks(store), [&](const sessions::Sink& sink) {
+    return sink.origin == origin && sink.hides_people;
+  });
+}
+
+void hide_people(json::object& machine, const sys::Folders& folders) {
+  machine["name"] = net::sha256_hex(machine["name"].as_string()).substr(0, 8);
+  machine.erase("accounts");
+  for (const char* list : {"folders", "garth_unboxed"}) {
+    if (!machine.contains(list)) continue;
+    for (json::value& folder : machine[list].as_array())
+      folder = sessions::tilded(net::as_text(folder), folders);
+  }
 }
 
 }  // namespace garth::control

@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
+#include "control/hello.h"
 #include "control/ledger.h"
 #include "control/verifier.h"
 #include "net/digest.h"
 #include "net/waiting.h"
 #include "redact/pii.h"
 #include "redact/secrets.h"
-#include "sessions/sink.h"
+#include "sessions/tiers.h"
 #include "sys/error.h"
 #include "sys/text.h"
 #include "sys/unicode.h"
@@ -39,9 +40,13 @@ std::string why_not(const net::Reply& reply) {
 
 }  // namespace
 
-bool Mailbox::is_for(const Receiver& receiver) const {
-  return receiver.origin == receiver_.origin && receiver.token == receiver_.token &&
-         receiver.endpoint == receiver_.endpoint;
+void Mailbox::renew(const Receiver& receiver) {
+  const bool is_same = receiver.token == receiver_.token && receiver.endpoint == receiver_.endpoint &&
+                       receiver.machine == receiver_.machine;
+  receiver_ = receiver;
+  if (is_same && trouble_.empty()) return;
+  net::spawn(executor_, keep_polling(shared_from_this(), ++era_));
+  retry_.notify();
 }
 
 void Mailbox::open() {
@@ -54,12 +59,13 @@ void Mailbox::open() {
           true);
     }
   }
-  for (auto* task : {keep_greeting, keep_acking, keep_polling})
-    net::spawn(executor_, task(shared_from_this()));
+  for (auto* task : {keep_greeting, keep_acking}) net::spawn(executor_, task(shared_from_this()));
+  net::spawn(executor_, keep_polling(shared_from_this(), era_));
 }
 
 void Mailbox::close() {
   is_closed_ = true;
+  ++era_;
   for (net::Signal* signal : {&acks_changed_, &greeting_changed_, &retry_}) signal->notify();
 }
 
@@ -97,6 +103,8 @@ net::Task<> Mailbox::keep_greeting(std::shared_ptr<Mailbox> self) {
     try {
       Settings settings = Settings::read(self->setup_.desk.store);
       json::object hello = self->setup_.describe_machine(settings, self->receiver_.is_garths);
+      if (hides_people_from(self->setup_.desk.store, self->receiver_.origin))
+        hide_people(hello, self->setup_.desk.folders);
       json::array& keys = hello["keys"].emplace_array();
       if (const Receiver* receiver = settings.receiver(self->receiver_.origin)) {
         for (const TrustedKey& key : receiver->keys) keys.emplace_back(key.id());
@@ -114,21 +122,21 @@ net::Task<> Mailbox::keep_greeting(std::shared_ptr<Mailbox> self) {
   }
 }
 
-net::Task<> Mailbox::keep_polling(std::shared_ptr<Mailbox> self) {
+net::Task<> Mailbox::keep_polling(std::shared_ptr<Mailbox> self, int era) {
   const std::int64_t wait = self->receiver_.wait_seconds;
-  for (int failures = 0; !self->is_closed_;) {
+  for (int failures = self->trouble_.empty() ? 0 : 1; self->era_ == era;) {
     // A message that is not yet acked would come again at once.
     for (const auto end = net::Clock::now() + 1s;
          (self->has_acks() || !self->has_greeted_) && net::Clock::now() < end;)
       co_await net::await_signal(self->executor_, self->acks_changed_, end - net::Clock::now());
-    if (self->is_closed_) break;
+    if (self->era_ != era) break;
     const auto began = net::Clock::now();
     auto request = self->request_to(
         "GET", fmt::format("?machine={}&wait={}", self->receiver_.machine, failures > 0 ? 1 : wait));
     request.limit = std::chrono::seconds(wait + 10);
     auto asking = self->ask(std::move(request));
     const net::Reply reply = co_await std::move(asking);
-    if (self->is_closed_) break;
+    if (self->era_ != era) break;
     net::Clock::duration rest{};
     if (reply.head.status / 100 != 2) {
       if (std::exchange(self->trouble_, why_not(reply)) != why_not(reply))
@@ -159,8 +167,8 @@ bool Mailbox::take_all(const json::value& body) {
     try {
       take(message, id);
     } catch (const std::exception& error) {
+      // No ack, since it may be under way. It comes again.
       setup_.log(error.what());
-      ack(id, refusal("nonce_store", "the machine's store can't be used"), false);
     }
   }
   last_ids_ = std::move(ids);
@@ -206,7 +214,7 @@ void Mailbox::take(const json::value& message, const std::string& id) {
   const auto self = shared_from_this();
   setup_.obey({.command = std::move(verified->command),
                .receiver = receiver_.origin,
-               .key_id = verified->key_id,
+               .key_id = confirming != nullptr ? confirming->id() : verified->key_id,
                .is_confirmed = confirming != nullptr && confirming->can_confirm,
                .expires_ms = std::min(expires_ms, signed_ms + kDayMs),
                .ack = [self, id](json::object answer) { self->ack(id, std::move(answer), true); },
@@ -229,9 +237,7 @@ void Mailbox::ack(const std::string& id, json::object ack, bool is_in_ledger) {
   ack.emplace("at", sys::iso_time(sys::now_ms()));
   bool hides_people = true;
   try {
-    hides_people = std::ranges::any_of(
-        sessions::read_sinks(setup_.desk.store),
-        [&](const sessions::Sink& sink) { return sink.origin == receiver_.origin && sink.hides_people; });
+    hides_people = hides_people_from(setup_.desk.store, receiver_.origin);
   } catch (const std::exception& error) {
     setup_.log(error.what());
   }

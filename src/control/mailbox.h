@@ -29,8 +29,8 @@ class Mailbox : public std::enable_shared_from_this<Mailbox> {
   void open();
   void close();
 
-  // Whether the stored receiver is still the one that this was opened for.
-  bool is_for(const Receiver& receiver) const;
+  // After pairing again. What is under way is still acked through this.
+  void renew(const Receiver& receiver);
 
   void greet_within(net::Clock::duration delay);
 
@@ -39,7 +39,7 @@ class Mailbox : public std::enable_shared_from_this<Mailbox> {
   bool has_acks() const { return !acks_.empty(); }
 
  private:
-  static net::Task<> keep_polling(std::shared_ptr<Mailbox> self);
+  static net::Task<> keep_polling(std::shared_ptr<Mailbox> self, int era);
   static net::Task<> keep_acking(std::shared_ptr<Mailbox> self);
   static net::Task<> keep_greeting(std::shared_ptr<Mailbox> self);
   static net::Task<std::string> fetch(std::shared_ptr<Mailbox> self, Attachment file);
@@ -64,6 +64,7 @@ class Mailbox : public std::enable_shared_from_this<Mailbox> {
   net::Signal retry_;
   net::Clock::time_point next_greeting_;
   std::string trouble_;
+  int era_ = 0;  // A loop of polls ends when this changes.
   bool has_greeted_ = false;
   bool is_closed_ = false;
 };

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 
+#include "approvals/queue.h"
 #include "net/signal.h"
 #include "sessions/approval.h"
 #include "sessions/sink.h"
+#include "store/project.h"
 #include "sys/text.h"
 
 namespace garth::control {
@@ -19,6 +21,13 @@ bool was_shown_whole(const sessions::Desk& desk, const sessions::Attention& atte
         sink.origin == receiver ? sessions::shaped(event, sink.view(desk.folders)) : std::nullopt;
     return seen && sessions::shows_what_is_asked(seen->at("data"));
   });
+}
+
+// `garth approve` would also take one that has just been denied.
+bool is_waiting(const sessions::Desk& desk, const Path& checkout, std::int64_t id) {
+  store::Database database(store::Project(desk.folders.state, checkout).database());
+  const auto item = approvals::Queue(database).find(id);
+  return item && item->is_waiting;
 }
 
 net::Task<sys::Outcome> run_to_end(hosttools::Processes& processes, sys::Invocation invocation) {
@@ -52,8 +61,16 @@ net::Task<json::object> Permissions::answer(Order order, sessions::Session sessi
     return allows ? refusal("no_attention", "nothing waits under that id")
                   : ack_of("expired", "nothing waits under that id");
   };
+  // An answer that came just before may have changed it.
+  if (auto now = desk.store.find(session.reference())) session = std::move(*now);
   const sessions::Attention* attention = session.attention(command.attention);
   if (attention == nullptr) co_return too_late();
+  const auto clear = [&] {
+    sessions::Chronicle::edit(desk, session.reference(), [&](sessions::Chronicle& chronicle) {
+      chronicle.clear([&](const sessions::Attention& open) { return open.id == command.attention; },
+                      "answered");
+    });
+  };
 
   if (session.harness != spool::kBoxHarness) {
     if (!callers.has(Callers::Kind::kPermission, session.reference(), command.attention))
@@ -62,15 +79,12 @@ net::Task<json::object> Permissions::answer(Order order, sessions::Session sessi
                               hooks_answer(command));
     const bool is_said = co_await std::move(saying);
     if (!is_said) co_return too_late();
-    sessions::Chronicle::edit(desk, session.reference(), [&](sessions::Chronicle& chronicle) {
-      chronicle.clear([&](const sessions::Attention& open) { return open.id == command.attention; },
-                      "answered");
-    });
+    clear();
     co_return delivered("turn");
   }
 
   // The queue's ids mean this only while the box that asked is running.
-  if (!session.is_held()) co_return too_late();
+  if (!session.is_held() || !is_waiting(desk, session.box, attention->approval)) co_return too_late();
   const bool is_command = attention->data.at("garth_needs_confirm") == true;
   if (allows && !was_shown_whole(desk, *attention, order.receiver))
     co_return refusal("permission",
@@ -83,10 +97,16 @@ net::Task<json::object> Permissions::answer(Order order, sessions::Session sessi
       .environment = catalog.host().environment,
       .directory = session.box};
   if (allows && !is_command) invocation.argv.emplace_back("--box");
+  // Now, so that only the first of two answers counts.
+  clear();
   auto running = run_to_end(processes, std::move(invocation));
   const sys::Outcome outcome = co_await std::move(running);
   if (outcome.status == 0) co_return delivered("turn");
-  co_return outcome.err.contains("nothing waits") ? too_late() : ack_of("failed", trimmed(outcome.err));
+  if (outcome.err.contains("nothing waits")) co_return too_late();
+  if (is_waiting(desk, session.box, attention->approval))
+    sessions::Chronicle::edit(desk, session.reference(),
+                              [&](sessions::Chronicle& chronicle) { chronicle.raise(*attention); });
+  co_return ack_of("failed", trimmed(outcome.err));
 }
 
 }  // namespace garth::control

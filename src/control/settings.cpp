@@ -10,7 +10,8 @@ namespace garth::control {
 
 BOOST_DESCRIBE_STRUCT(TrustedKey, (), (key, name, added_ms, can_confirm))
 BOOST_DESCRIBE_STRUCT(Receiver, (),
-                      (origin, endpoint, machine, token, rp_id, wait_seconds, tools, is_garths, keys))
+                      (origin, endpoint, machine, token, rp_id, wait_seconds, tools, is_garths, hides_people,
+                       keys))
 BOOST_DESCRIBE_STRUCT(Folder, (), (path, is_boxed))
 BOOST_DESCRIBE_STRUCT(Settings, (), (mode, folders, receivers, starts_at_once, starts_hourly))
 

@@ -30,6 +30,7 @@ struct Receiver {
   std::int64_t wait_seconds = 25;
   std::vector<std::string> tools;  // As they were at pairing, since nobody signs a change to them.
   bool is_garths = false;
+  bool hides_people = false;  // Its first hello may go before there is a sink.
   std::vector<TrustedKey> keys;
 
   const TrustedKey* key(std::string_view id) const;

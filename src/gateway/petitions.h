@@ -33,6 +33,7 @@ class Petitions {
   // Takes up what the person has decided.
   void review(const Policy& policy);
 
+  bool has(const std::string& pattern) const { return filed_.contains(pattern); }
   bool is_watched() const;
 
   // Each once: hosts that the box was refused and that still wait.

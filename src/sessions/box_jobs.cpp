@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "approvals/queue.h"
+#include "redact/arguments.h"
 #include "sessions/approval.h"
 #include "sessions/chronicle.h"
 
@@ -16,11 +17,13 @@ Attention attention_for(const json::value& ask) {
   const std::string salt = net::random_hex(kSaltBytes);
   const std::string_view text = text_at(ask, "text");
   const std::string id = approval_id(salt, text);
+  // The sinks' rules can't tell that a word is the value of a flag such as --password.
+  const std::string shown = redact::arguments({std::string(text)}).front();
   json::object data{{"attention_id", id},
                     {"kind", "permission"},
                     {"tool", fmt::format("garth.{}", text_at(ask, "kind"))},
-                    {"message", text},
-                    {"garth_text", text},
+                    {"message", shown},
+                    {"garth_text", shown},
                     {"garth_salt", salt},
                     {"garth_needs_confirm", text_at(ask, "kind") == approvals::kCommand}};
   net::put_text(data, "garth_note", text_at(ask, "note"));

@@ -44,14 +44,14 @@ void RemoteApprovals::look() {
     }
   }
   std::erase_if(told_, [&](std::int64_t id) {
-    if (!waiting.contains(id)) add(sessions::box_job::kSettle, {{"approval", id}});
-    return !waiting.contains(id);
+    return !waiting.contains(id) && add(sessions::box_job::kSettle, {{"approval", id}});
   });
 }
 
 void RemoteApprovals::tell_of(const approvals::Item& item) {
   json::object ask{{"approval", item.id}, {"kind", item.kind}};
   if (item.kind == approvals::kHost) {
+    if (!petitions_.has(item.subject)) return;  // An earlier box left it.
     ask["text"] =
         fmt::format("Let the box of {} reach {} until it ends",
                     inert(sessions::tilded(site_.project.checkout(), site_.folders)), inert(item.subject));
@@ -65,17 +65,17 @@ void RemoteApprovals::tell_of(const approvals::Item& item) {
     ask["text"] = fmt::format("{}\n{}", inert(parts.at(0)), inert(note));
   }
   if (session_.empty()) session_ = "box-" + net::random_hex(8);
-  add(sessions::box_job::kAsk, std::move(ask));
-  told_.insert(item.id);
+  if (add(sessions::box_job::kAsk, std::move(ask))) told_.insert(item.id);
 }
 
-void RemoteApprovals::add(std::string_view event, json::object payload) {
+bool RemoteApprovals::add(std::string_view event, json::object payload) {
   payload["session"] = session_;
-  outlet_.add({.time_ms = sys::now_ms(),
-               .harness = std::string(spool::kBoxHarness),
-               .event = std::string(event),
-               .holder = sys::mark_of_process(::getpid()),
-               .payload = json::serialize(payload)});
+  const std::string name = outlet_.add({.time_ms = sys::now_ms(),
+                                        .harness = std::string(spool::kBoxHarness),
+                                        .event = std::string(event),
+                                        .holder = sys::mark_of_process(::getpid()),
+                                        .payload = json::serialize(payload)});
+  return !name.empty();
 }
 
 void RemoteApprovals::end() {

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "approvals/queue.h"
+#include "gateway/petitions.h"
 #include "hosttools/runner.h"
 #include "net/json.h"
 #include "supervisor/outlet.h"
@@ -13,8 +14,9 @@ namespace garth::supervisor {
 // gateway holds requests as it does for `garth watch`.
 class RemoteApprovals {
  public:
-  RemoteApprovals(const Site& site, Outlet& outlet, const hosttools::Runner& runner)
-      : site_(site), outlet_(outlet), runner_(runner) {}
+  RemoteApprovals(const Site& site, Outlet& outlet, const gateway::Petitions& petitions,
+                  const hosttools::Runner& runner)
+      : site_(site), outlet_(outlet), petitions_(petitions), runner_(runner) {}
 
   net::Task<> keep_telling(net::Executor executor);
   void end();
@@ -22,10 +24,12 @@ class RemoteApprovals {
  private:
   void look();
   void tell_of(const approvals::Item& item);
-  void add(std::string_view event, json::object payload);
+  // False if it was lost.
+  bool add(std::string_view event, json::object payload);
 
   const Site& site_;
   Outlet& outlet_;
+  const gateway::Petitions& petitions_;
   const hosttools::Runner& runner_;
   std::string session_;
   std::optional<store::Database> database_;

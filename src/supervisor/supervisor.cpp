@@ -73,7 +73,7 @@ class Supervisor {
         ports_(box, gateway_, host_tools_),
         offers_(loop_.get_executor(), box, ports_, site.project, status_.name),
         outlet_(loop_.get_executor(), site, [this](const std::string& line) { keeper_.tell(line); }),
-        remote_approvals_(site, outlet_, host_tools_.runner()),
+        remote_approvals_(site, outlet_, gateway_.services().gate.petitions(), host_tools_.runner()),
         observations_(loop_.get_executor(), site, outlet_, log_),
         intake_(loop_.get_executor(), box.take_intake_socket(),
                 {.keeper = keeper_,
