@@ -26,6 +26,7 @@ pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
 pkg_check_modules(ZSTD REQUIRED IMPORTED_TARGET libzstd)
 find_library(QRCODEGEN NAMES libqrcodegencpp.a qrcodegencpp REQUIRED)
 find_library(UTF8PROC NAMES libutf8proc.a utf8proc REQUIRED)
+find_path(LIBPQ_INCLUDE libpq-fe.h PATH_SUFFIXES postgresql REQUIRED)
 find_path(TOML_INCLUDE toml++/toml.h REQUIRED)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -fstack-protector-strong
@@ -41,6 +42,7 @@ if(GARTH_SANITIZE)
   add_link_options(-fsanitize=${GARTH_SANITIZE})
 endif()
 
+add_subdirectory(web)
 add_subdirectory(src)
 add_subdirectory(bench)
 

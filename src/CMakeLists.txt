@@ -1,6 +1,6 @@
 # The folders, from the bottom up. Each includes only from those before it.
 set(core_folders config store net redact approvals credentials delivery box gateway workspace hosttools monitor
-  sessions agents control supervisor daemon board verify)
+  sessions agents control supervisor daemon verify)
 
 add_executable(filter_compiler box/filter_compiler.cpp)
 target_link_libraries(filter_compiler PRIVATE PkgConfig::SECCOMP)
@@ -49,6 +49,13 @@ target_precompile_headers(garth_core PUBLIC
 # These two compile a library, which must be set up before any of its headers is read.
 set_source_files_properties(config/toml_library.cpp net/asio.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
+# libpq is loaded only by a board that uses it.
+file(GLOB board_sources CONFIGURE_DEPENDS board/*.cpp)
+add_library(garth_board STATIC ${board_sources})
+target_include_directories(garth_board SYSTEM PRIVATE ${LIBPQ_INCLUDE})
+target_link_libraries(garth_board PUBLIC garth_core garth_page ${CMAKE_DL_LIBS})
+target_precompile_headers(garth_board PRIVATE <boost/json/value.hpp>)
+
 file(GLOB helper_sources CONFIGURE_DEPENDS helper/*.cpp)
 add_executable(garth-helper ${helper_sources})
 target_link_libraries(garth-helper PRIVATE garth_manual garth_spool)
@@ -60,7 +67,7 @@ target_link_libraries(garth-keyring PRIVATE garth_sys PkgConfig::SECRET)
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(garth ${cli_sources})
-target_link_libraries(garth PRIVATE garth_core CLI11::CLI11 ${QRCODEGEN})
+target_link_libraries(garth PRIVATE garth_board CLI11::CLI11 ${QRCODEGEN})
 target_precompile_headers(garth PRIVATE <boost/json/value.hpp>)
 add_dependencies(garth garth-helper garth-keyring)
 

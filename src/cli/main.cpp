@@ -31,7 +31,7 @@ class Parser {
     add_session_commands();
     add_control_commands();
     add_daemon_commands();
-    // BOARD
+    add_board_commands();
   }
 
   int run(std::span<char*> arguments) {
@@ -421,6 +421,39 @@ class Parser {
     with_json(add(daemon, "status", "Say whether it is running", daemon_status));
     with_service(add(daemon, "install", "Make it a service of yours", daemon_install));
     with_service(add(daemon, "uninstall", "Remove that service", daemon_uninstall));
+  }
+
+  CLI::App& with_database(CLI::App& command) {
+    command.add_option("--database", options_.database, "postgresql://…, or an SQLite file")
+        ->type_name("URL");
+    return command;
+  }
+
+  CLI::App& with_board_terms(CLI::App& command) {
+    command.add_option("--listen", options_.listen, "Its address and port (127.0.0.1:7878)")
+        ->type_name("ADDR");
+    command.add_option("--url", options_.url, "Its public https URL")->type_name("URL");
+    auto* certificate =
+        command.add_option("--tls-cert", options_.certificate, "Serve TLS with this PEM chain")
+            ->type_name("FILE");
+    certificate->needs(
+        command.add_option("--tls-key", options_.key, "And this key")->type_name("FILE")->needs(certificate));
+    command.add_option("--max-tier", options_.tier, "The highest that it stores (3)")
+        ->check(CLI::Range(0, 3));
+    command.add_option("--keep-days", options_.keep_days, "How long events stay (30)")
+        ->check(CLI::Range(1, 36'500));
+    command.add_option("--keep-mb", options_.keep_megabytes, "MiB of events for each account (4096)")
+        ->check(CLI::Range(1, 1 << 30));
+    return with_database(command);
+  }
+
+  void add_board_commands() {
+    CLI::App& board = add_group("board", "A receiver with a page for your phone");
+    with_board_terms(add(board, "serve", "Run it", board_serve));
+    with_database(add(board, "invite", "Print a link that enrols a passkey", board_invite))
+        .add_option("NAME", options_.name, "For this account, and not a new one");
+    with_service(with_board_terms(add(board, "install", "Make it a service of yours", board_install)));
+    with_service(add(board, "uninstall", "Remove that service", board_uninstall));
   }
 
   CLI::App app_{"Run a coding agent in a box that holds no credential and reaches only the hosts you allow.",

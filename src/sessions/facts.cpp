@@ -77,12 +77,12 @@ std::vector<json::value> claudes_entries_for(const Home& home, const Session& se
   return entries;
 }
 
-int rank_of(std::string_view title_source) {
-  if (title_source == "custom") return 3;
-  return title_source == "harness" ? 2 : static_cast<int>(!title_source.empty());
-}
-
 }  // namespace
+
+int rank_of_title(std::string_view source) {
+  if (source == "custom") return 3;
+  return source == "harness" ? 2 : static_cast<int>(!source.empty());
+}
 
 std::optional<Account> account_of_endpoint(std::string_view url) {
   const auto parsed = boost::urls::parse_uri(trimmed(url));
@@ -143,7 +143,7 @@ void merge_facts(json::object& facts, const json::object& more) {
   constexpr std::size_t kLongest = 1024;
   const auto source_in = [](const json::object& object) {
     const json::value* source = object.if_contains("title_source");
-    return source != nullptr && source->is_string() ? rank_of(source->get_string()) : 0;
+    return source != nullptr && source->is_string() ? rank_of_title(source->get_string()) : 0;
   };
   const bool takes_title =
       source_in(more) > source_in(facts) || (source_in(more) == source_in(facts) && source_in(more) > 1);

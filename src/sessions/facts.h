@@ -28,6 +28,9 @@ json::object look_up_facts(const Home& home, const Session& session);
 // How many running processes have the session open, by Claude Code's own list.
 std::ptrdiff_t count_open_in_claude(const Home& home, const Session& session);
 
+// Higher for a better source, and 0 for none.
+int rank_of_title(std::string_view source);
+
 // Adds what is not empty. A title never gives way to one from a worse source.
 void merge_facts(json::object& facts, const json::object& more);
 

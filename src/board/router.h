@@ -1,0 +1,50 @@
+#pragma once
+
+#include <map>
+
+#include "board/hub.h"
+#include "board/notifier.h"
+#include "board/server.h"
+
+namespace garth::board {
+
+struct Route;
+
+// Takes a request past the checks of host, origin, rate and token to its handler.
+class Router {
+ public:
+  struct Setup {
+    const Settings& settings;
+    Pool& pool;
+    Hub& hub;
+    Notifier& notifier;
+    bool is_behind_proxy = false;
+    std::function<std::int64_t()> connections;
+    std::function<void(const std::string&)> log;
+  };
+
+  Router(net::Executor executor, Setup setup) : executor_(std::move(executor)), setup_(std::move(setup)) {}
+
+  net::Task<> serve(Exchange& exchange);
+
+ private:
+  net::Task<Response> respond(Exchange& exchange);
+  void check_source(Request& request, const Route* route);
+  net::Task<Response> call(const Route& route, const Request& request, Token& who);
+  net::Task<Response> poll(Exchange& exchange, const Route& route);
+  net::Task<> stream_news(Exchange& exchange, const Route& route);
+  Response page_for(const Request& request) const;
+  std::string metrics() const;
+
+  net::Executor executor_;
+  Setup setup_;
+  RateLimit for_strangers_{60, 1};
+  RateLimit for_browsers_{600, 200};
+  RateLimit for_senders_{5000, 2500};
+  std::map<int, std::int64_t> answers_;  // By status.
+  std::int64_t events_ = 0;
+  std::int64_t polls_ = 0;
+  std::int64_t pages_ = 0;
+};
+
+}  // namespace garth::board
