@@ -56,6 +56,9 @@ class Signer:
 class Key(Signer, ABC):
     """A key that a machine can enrol."""
 
+    rp_id = RP_ID
+    origin = f"https://{RP_ID}"
+
     @property
     @abstractmethod
     def record(self) -> Json:
@@ -71,7 +74,7 @@ class Key(Signer, ABC):
     def grant(self, text: str, since: int = NOW, until: int = NOW + 3_600_000) -> Json:
         day_key = Signer()
         terms = json.dumps({"v": 1, "t": "sessionpipe.grant", "pub": encoded(day_key.spki),
-                            "iat": since, "exp": until, "rp": RP_ID})
+                            "iat": since, "exp": until, "rp": self.rp_id})
         return {"cmd": text, "csig": day_key.sign_raw(text.encode()),
                 "grant": {**self.answer("grant", terms), "str": terms}}
 
@@ -81,11 +84,12 @@ class Passkey(Key):
     def record(self) -> Json:
         return {"id": self.id, "alg": -257 if self.is_rsa else -7, "spki": encoded(self.spki)}
 
-    def answer(self, _: str, text: str, origin: str = f"https://{RP_ID}", flags: int = 5,
+    def answer(self, _: str, text: str, origin: str | None = None, flags: int = 5,
                reshape: Callable[[bytes], bytes] = bytes) -> Json:
-        client = json.dumps({"type": "webauthn.get", "origin": origin,
+        client = json.dumps({"type": "webauthn.get",
+                             "origin": self.origin if origin is None else origin,
                              "challenge": encoded(sha256(text.encode()))}).encode()
-        authenticator = sha256(RP_ID.encode()) + bytes([flags, 0, 0, 0, 1])
+        authenticator = sha256(self.rp_id.encode()) + bytes([flags, 0, 0, 0, 1])
         return {"cred": self.id, "ad": encoded(authenticator), "cd": encoded(client),
                 "sig": encoded(reshape(self.sign(authenticator + sha256(client))))}
 
@@ -96,6 +100,7 @@ class DeviceKey(Key):
         return {"id": self.id, "alg": -7, "spki": encoded(self.spki), "type": "device",
                 "store": "hardware", "uv": "each-use"}
 
-    def answer(self, purpose: str, text: str, rp_id: str = RP_ID) -> Json:
-        lines = ["sessionpipe.device.v1", purpose, rp_id, encoded(sha256(text.encode()))]
+    def answer(self, purpose: str, text: str, rp_id: str | None = None) -> Json:
+        lines = ["sessionpipe.device.v1", purpose, rp_id or self.rp_id,
+                 encoded(sha256(text.encode()))]
         return {"cred": self.id, "sig": self.sign_raw("\n".join(lines).encode())}

@@ -6,8 +6,10 @@ import pytest
 
 from harness import scripted_model
 from harness.authority import Authority
+from harness.board import Board
 from harness.hosts import resolving
 from harness.origin import Origin, Response
+from harness.postgres import Postgres
 from harness.receiver import Receiver
 from harness.workspace import Workspace
 from terminal import Terminal
@@ -57,6 +59,32 @@ def serve(authority):
 def receiver():
     with closing(Receiver()) as made:
         yield made
+
+
+@pytest.fixture(scope="session")
+def postgres_server():
+    with closing(Postgres()) as made:
+        yield made
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def database(request, tmp_path):
+    """An empty one of each kind, as `--database` names it."""
+    if request.param == "sqlite":
+        return str(tmp_path / "board.db")
+    return request.getfixturevalue("postgres_server").new_database()
+
+
+@pytest.fixture
+def start_board():
+    """Starts a Board, on SQLite unless a `database` is given."""
+    with ExitStack() as stack:
+        yield lambda *more, **options: stack.enter_context(closing(Board(*more, **options)))
+
+
+@pytest.fixture
+def board(start_board, database):
+    return start_board(database=database)
 
 
 @pytest.fixture

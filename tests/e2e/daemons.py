@@ -9,11 +9,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from harness.hosts import resolving
+from harness.postgres import AS_USER, USER, postgres_program
 from harness.waiting import wait_until
-
-# PostgreSQL will not run as root, and the others would each change to a user of their own.
-USER = "tester"
-AS_USER = ["setpriv", f"--reuid={USER}", f"--regid={USER}", "--clear-groups"] * (os.geteuid() == 0)
 
 
 class Daemon(ExitStack):
@@ -101,10 +98,6 @@ def start_sshd(daemon, public_key, ports):
         "StrictModes no", "PidFile none"]))
     daemon.start("/usr/sbin/sshd", "-D", "-e", "-f", config, ports=ports)
     return (daemon.folder / "host_key.pub").read_text()
-
-
-def postgres_program(name):
-    return max(Path("/usr/lib/postgresql").glob(f"*/bin/{name}"))
 
 
 def start_postgres(daemon, identity, password):
