@@ -11,6 +11,10 @@ from functools import partial
 from pathlib import Path
 
 import agent_turn
+import board_fleet
+import board_ingest
+import board_latency
+import board_store
 import commands
 import gateway
 import host_exec
@@ -64,6 +68,17 @@ ROWS = {
                     f" {sessions.TURNS} turns", sessions.backfill, []),
     "daemon": Row("The paired daemon and its supervisor, idle after a command",
                   sessions.idle_daemon, [Target("PSS MiB", "<=", 10)]),
+    "board-ingest": Row("Durable batches of 50 events from 16 senders, to a board on SQLite",
+                        board_ingest.measure, [Target("events/s", ">=", 30_000)]),
+    "board-hook": Row("From the start of a hook until Chromium has drawn its tool call",
+                      board_latency.hook_to_page, [Target("ms", "<=", 50)]),
+    "board-command": Row("A signed prompt, from its posting to the board to a waiter's output",
+                         board_latency.command, [Target("ms", "<=", 25)]),
+    "board-fleet": Row(f"{board_fleet.MACHINES:,} machines that long-poll one board",
+                       board_fleet.measure, [Target("command ms", "<=", 25)]),
+    "board-store": Row(f"The page in Chromium, with {board_store.SESSIONS:,} sessions and"
+                       f" {board_store.EVENTS:,} events", board_store.measure,
+                       [Target("first screen ms", "<=", 200)]),
     "requests": Row("1 KiB responses on 16 connections", gateway.small_requests, [
         Target("requests/s", ">=", 0.9, "nginx"), Target("CPU µs/request", "<=", 0.5, "squid"),
         Target("requests/s", ">=", 20, "mitmproxy")]),
@@ -95,7 +110,7 @@ def describe_machine() -> str:
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="bench/run", description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="one short round")
+    parser.add_argument("--quick", action="store_true", help="one short round, and a small board")
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of: {', '.join(ROWS)}")
     arguments = parser.parse_args()
     if unknown := set(arguments.rows) - set(ROWS):
