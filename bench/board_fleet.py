@@ -86,15 +86,15 @@ def measure(_: Workspace, effort: Effort) -> Samples:
     with closing(Board()) as board:
         person, pid = board.enrol(), board.process.pid
         with ThreadPoolExecutor(4) as browsers:
-            machines = sum(browsers.map(partial(_pair_some, person),
-                                        range(0, count, PAIRED_BY_ONE_BROWSER)), [])
+            lots = browsers.map(partial(_pair_some, person), range(0, count, PAIRED_BY_ONE_BROWSER))
+        machines = [machine for lot in lots for machine in lot]
         unconnected_mib = memory_mib({pid}, "Pss")
 
         def sample(fleet: _Fleet) -> Sample:
             cpu_before, began = cpu_seconds(pid), time.perf_counter()
-            times = []
             time.sleep(effort.load_seconds)
             busy = (cpu_seconds(pid) - cpu_before) / (time.perf_counter() - began)
+            times = []
             for machine in random.sample(machines, effort.runs):
                 time.sleep(random.uniform(0, 0.1))
                 times.append(fleet.time_command(person, machine))

@@ -30,11 +30,11 @@ def _through(board: Board, sessions: int, *other_pids: int) -> Callable[[], Samp
     tokens = [person.new_token() for _ in range(SENDERS)]
     pids = [board.process.pid, *other_pids]
     return lambda: _rate(sessions, lambda: sum(map(cpu_seconds, pids)), partial(
-        deliver, board, tokens, [list(own) for own in traffic(sessions)]))
+        deliver, board, tokens, [iter(list(own)) for own in traffic(sessions)]))
 
 
 def _bare(database: sqlite3.Connection, table: str, sessions: int) -> Callable[[], Sample]:
-    """Only the events' rows, ready made, with a commit for as many as the senders have in flight."""
+    """Only the events' rows, ready made, with one commit for a batch from each sender."""
     database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; "
                            f"PRAGMA wal_autocheckpoint = 4000; PRAGMA cache_size = -32000; {table}")
     insert = "INSERT INTO events VALUES " + ",".join(["(?,?,?,?,?)"] * BATCH_EVENTS)
@@ -60,12 +60,13 @@ def _bare(database: sqlite3.Connection, table: str, sessions: int) -> Callable[[
 def measure(workspace: Workspace, effort: Effort) -> Samples:
     sessions = int(effort.load_seconds) * SESSIONS_PER_LOAD_SECOND
     with ExitStack() as stack:
-        # Under /home, since /tmp is in memory.
+        # Not in /tmp, which is in memory.
         postgres = stack.enter_context(closing(Postgres(is_durable=True, parent=workspace.home)))
         board = stack.enter_context(closing(Board()))
         shared = stack.enter_context(closing(Board(database=postgres.new_database())))
         bare = stack.enter_context(closing(sqlite3.connect(board.home / "bare.db")))
         [[table]] = board.sql("SELECT sql FROM sqlite_master WHERE name = 'events'")
-        return interleave(effort, {
+        samples = interleave(effort, {
             "garth": _through(board, sessions), "bare SQLite": _bare(bare, table, sessions),
             "on PostgreSQL": _through(shared, sessions, postgres.process.pid)})
+    return samples

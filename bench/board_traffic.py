@@ -5,7 +5,7 @@ import random
 import secrets
 import selectors
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from functools import cache
 
@@ -33,8 +33,8 @@ def _turn(turn: int) -> bytes:
     """Its events, as JSON with <marks> for what differs between sessions."""
     steps: list[tuple[str, Json]] = [("turn.started", {"turn_id": f"t{turn}", "prompt_chars": 200})]
     for call, tool in enumerate(["Read", "Grep", "Read", "Edit", "Bash"] * 2 + ["Bash"]):
-        about_call = {"tool": tool, "call_id": f"toolu_{turn:012}{call:012}", "turn_id": f"t{turn}"}
-        steps += [("tool.started", about_call), ("tool.ended", {**about_call, "ok": True, "ms": 84})]
+        facts = {"tool": tool, "call_id": f"toolu_{turn:012}{call:012}", "turn_id": f"t{turn}"}
+        steps += [("tool.started", facts), ("tool.ended", {**facts, "ok": True, "ms": 84})]
     steps += [("turn.ended", {"reason": "stop", "turn_id": f"t{turn}", "background": 0}),
               ("turn.transcript", {"turn": turn, "at": "<time>", "user": _prose(200),
                                    "assistant": _prose(1500) + " See <unique>."})]
@@ -72,7 +72,7 @@ def traffic(sessions: int) -> list[Iterator[bytes]]:
             for sender in range(SENDERS)]
 
 
-def deliver(board: Board, tokens: list[str], batches: Iterable[Iterable[bytes]]) -> None:
+def deliver(board: Board, tokens: list[str], batches: list[Iterator[bytes]]) -> None:
     """All senders at once, each awaiting the answer to one batch before it sends the next."""
     with ExitStack() as stack, selectors.DefaultSelector() as sending:
         def send_next(wire: Wire, rest: Iterator[bytes]) -> None:
@@ -81,7 +81,7 @@ def deliver(board: Board, tokens: list[str], batches: Iterable[Iterable[bytes]])
             else:
                 sending.unregister(wire.socket)
 
-        for token, own in zip(tokens, map(iter, batches), strict=True):
+        for token, own in zip(tokens, batches, strict=True):
             wire = stack.enter_context(closing(Wire(board, token)))
             sending.register(wire.socket, selectors.EVENT_READ, (wire, own))
             send_next(wire, own)

@@ -110,7 +110,7 @@ class Board:
 
     def close(self) -> None:
         self.kill()
-        print(self.log, end="")
+        print(re.sub(r"(?s).*the board is at [^\n]*\n", "", self.log), end="")  # Only its errors.
         shutil.rmtree(self.home)
 
     @property
