@@ -78,14 +78,14 @@ class Board:
     """`garth board serve` on a free port, with `more` arguments. `trusted_ca` is for its TLS."""
 
     def __init__(self, *more: Word, database: str | None = None, env: Mapping[str, str] = {},
-                 trusted_ca: Path | None = None) -> None:
+                 trusted_ca: Path | None = None, port: int = 0) -> None:
         self.home = Path(tempfile.mkdtemp(prefix="board-", dir="/home"))
         self.database = database or str(self.home / "board.db")
         self.env = {"PATH": os.environ["PATH"], "HOME": str(self.home), "USER": os.environ["USER"],
                     "XDG_RUNTIME_DIR": os.environ["XDG_RUNTIME_DIR"], **env}
         self.more = more
         self.trusted_ca = trusted_ca
-        self.port = free_port()
+        self.port = port or free_port()
         self.start()
 
     def start(self, *more: Word, under: Sequence[Word] = ()) -> None:
