@@ -72,6 +72,13 @@ void require_room_for_token(const Call& call) {
           400, "limit", "This account has too many tokens; revoke some.");
 }
 
+// After browsers have lost their tokens, by id or by key: their streams end, and so do their pushes.
+void cut_off(const Call& call, std::string_view id) {
+  call.sql.rows("DELETE FROM targets WHERE account = ?1 AND kind = 'push' AND ?2 IN (browser, browser_key)",
+                call.who.account, id);
+  call.announce(call.who.account, Hub::kMachines);
+}
+
 }  // namespace
 
 bool is_owner(Sql& sql, std::string_view account) {
@@ -129,7 +136,7 @@ Response sign_in(const Call& call) {
 
 Response sign_out(const Call& call) {
   call.sql.rows("DELETE FROM tokens WHERE account = ?1 AND id = ?2", call.who.account, call.who.id);
-  call.announce(call.who.account, Hub::kMachines);
+  cut_off(call, call.who.id);
   return with_cookie(call, {}, "", 0);
 }
 
@@ -172,7 +179,9 @@ Response remove_key(const Call& call) {
   // A lost phone may also have made invitations.
   call.sql.rows("DELETE FROM tokens WHERE account = ?1 AND ((kind = ?2 AND subject = ?3) OR kind = ?4)",
                 call.who.account, token::kBrowser, call.tail, token::kInvitation);
-  call.announce(call.who.account, Hub::kMachines);
+  if (is_owner(call.sql, call.who.account))
+    call.sql.rows("DELETE FROM tokens WHERE account = '' AND kind = ?1", token::kInvitation);
+  cut_off(call, call.tail);
   return {};
 }
 
@@ -203,7 +212,7 @@ Response remove_token(const Call& call) {
   found(call.sql.row("DELETE FROM tokens WHERE account = ?1 AND id = ?2 RETURNING 1", call.who.account,
                      call.tail),
         "There is no such token.");
-  call.announce(call.who.account, Hub::kMachines);
+  cut_off(call, call.tail);
   return {};
 }
 

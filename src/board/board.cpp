@@ -29,8 +29,7 @@ void note_origin(Sql& sql, const Plan& plan) {
     return;
   plan.log(
       fmt::format("this board was {}, and passkeys made there don't work under its new name. For each "
-                  "person, run: garth board "
-                  "invite NAME. Then connect their machines again",
+                  "person, run: garth board invite NAME. Then connect their machines again",
                   earlier));
 }
 

@@ -52,9 +52,9 @@ gateway::WebRequest Notifier::request_for(const Row& target, const Alert& alert)
 net::Task<> Notifier::send(Row target, Alert alert, bool may_be_private) {
   constexpr int kTries = 3;
   int status = 0;
-  std::string error;
   for (int count = 0; count < kTries && (status == 0 || status == 429 || status >= 500); ++count) {
     co_await net::pause(executor_, std::chrono::seconds(2 * count * count));
+    std::string error;
     try {
       gateway::WebRequest request = request_for(target, alert);
       request.may_be_private = may_be_private;
@@ -62,19 +62,25 @@ net::Task<> Notifier::send(Row target, Alert alert, bool may_be_private) {
       auto asking = client_.ask(std::move(request));
       const net::Reply answer = co_await std::move(asking);
       status = answer.head.status;
-      error = status / 100 == 2 ? "" : fmt::format("It answered {}.", status);
+      if (status / 100 != 2) error = fmt::format("It answered {}.", status);
     } catch (const std::exception& failure) {
-      error = inert(failure.what());
+      // The cause would tell a guest which names the board's own network has.
+      error = may_be_private ? inert(failure.what())
+                             : "It can't be reached. It needs a public address and a valid certificate.";
     }
+    if (std::exchange(target.at(5), error) != error) co_await note(target, status);
   }
-  ++(error.empty() ? sent_ : failed_);
-  const Pool::Work note = [&](Sql& sql) {
+  ++(status / 100 == 2 ? sent_ : failed_);
+}
+
+net::Task<> Notifier::note(const Row& target, int status) {
+  const Pool::Work write = [&](Sql& sql) {
     if (target.at(1) == "push" && (status == 404 || status == 410))
       sql.rows("DELETE FROM targets WHERE id = ?1", target.at(0));
-    sql.rows("UPDATE targets SET error = ?1 WHERE id = ?2", error, target.at(0));
+    sql.rows("UPDATE targets SET error = ?1 WHERE id = ?2", target.at(5), target.at(0));
   };
   try {
-    if (error != target.at(5) || !error.empty()) co_await pool_.run(Intent::kWrite, note);
+    co_await pool_.run(Intent::kWrite, write);
   } catch (const std::exception&) {
     co_return;  // The next one notes it.
   }

@@ -26,6 +26,7 @@ class Notifier {
  private:
   net::Task<> send_to_all(Alert alert);
   net::Task<> send(Row target, Alert alert, bool may_be_private);
+  net::Task<> note(const Row& target, int status);
   gateway::WebRequest request_for(const Row& target, const Alert& alert) const;
 
   net::Executor executor_;

@@ -17,8 +17,8 @@ Response let_in(const Call& /*call*/) {
 }
 
 Response let_owner_in(const Call& call) {
-  require(is_owner(call.sql, call.who.account), 403, "not_owner",
-          "Metrics need a token of the board's owner.");
+  require(call.who.subject.empty() && is_owner(call.sql, call.who.account), 403, "not_owner",
+          "Metrics need a token that the board's owner made on its page.");
   return {};
 }
 
@@ -30,7 +30,7 @@ std::vector<Route> make_routes() {
   constexpr std::size_t kLargestFile = std::size_t{25} << 20;
   return {
       {"POST", wire("/events"), kSink, kWrite, take_events, kMostBatchBytes},
-      {"GET", wire("/control"), kMachine, kRead, hand_out_commands},
+      {"GET", wire("/control"), kMachine, kRead, hand_out_commands, 0, Manner::kPoll},
       {"POST", wire("/control/ack"), kMachine, kWrite, take_acks, 4 * kMostBatchBytes},
       {"POST", wire("/control/hello"), kMachine, kWrite, take_hello, kMostBatchBytes},
       {"POST", wire("/control/off"), kMachine, kWrite, leave},
@@ -38,8 +38,8 @@ std::vector<Route> make_routes() {
       {"POST", wire("/control/pair"), kPairing, kWrite, begin_pairing},
       {"GET", wire("/control/pair"), kPairing, kWrite, report_pairing},
       {"GET", "/.well-known/sessionpipe", kAnyone, kRead, discover},
-      {"GET", "/healthz", kAnyone, kRead, check_health},
-      {"GET", "/metrics", kSink, kRead, let_owner_in},
+      {"GET", "/healthz", kAnyone, kRead, check_health, 0, Manner::kOnce, true},
+      {"GET", "/metrics", kSink, kRead, let_owner_in, 0, Manner::kMetrics, true},
 
       {"GET", page("/me"), kAnyone, kRead, show_me},
       {"POST", page("/invitation"), kStranger, kRead, show_invitation},
@@ -47,7 +47,7 @@ std::vector<Route> make_routes() {
       {"POST", page("/challenge"), kStranger, kWrite, give_challenge},
       {"POST", page("/signin"), kStranger, kWrite, sign_in},
       {"POST", page("/signout"), kBrowser, kWrite, sign_out},
-      {"GET", page("/live"), kBrowser, kRead, let_in},
+      {"GET", page("/live"), kBrowser, kRead, let_in, 0, Manner::kLive},
       {"GET", page("/sessions"), kBrowser, kRead, list_sessions},
       {"GET", page("/session"), kBrowser, kRead, show_session},
       {"POST", page("/forget"), kBrowser, kWrite, forget_session},
@@ -79,10 +79,15 @@ std::string_view Route::kind() const {
   return caller == Caller::kMachine ? token::kMachine : "";
 }
 
+std::string_view Route::secret_in(const Request& request, const Settings& settings) const {
+  return caller == Caller::kBrowser ? request.cookie(settings.cookie_name()) : request.bearer();
+}
+
 const Route* find_route(std::string_view method, std::string_view path) {
   static const std::vector<Route> kRoutes = make_routes();
   const auto found = std::ranges::find_if(kRoutes, [&](const Route& route) {
-    return route.method == method &&
+    // Any other GET may hand something over, which a HEAD would lose.
+    return route.method == (method == "HEAD" && route.caller == Caller::kAnyone ? "GET" : method) &&
            (route.path.ends_with('/')
                 ? path.starts_with(route.path) && is_word(path.substr(route.path.size()), "-_")
                 : path == route.path);

@@ -5,11 +5,9 @@
 #include <boost/json/monotonic_resource.hpp>
 #include <boost/json/parse.hpp>
 
-#include "board/route_table.h"
+#include "board/assets.h"
 #include "board/routes.h"
-#include "net/address.h"
 #include "net/waiting.h"
-#include "page.h"
 
 namespace garth::board {
 namespace {
@@ -18,30 +16,12 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t kMostPagesOfOne = 100;
 
-// For a route that takes more, the caller is checked before the body is read.
-constexpr std::size_t kLargeBody = std::size_t{2} << 20;
-
-std::string_view secret_in(const Request& request, const Route& route, const Settings& settings) {
-  return route.caller == Caller::kBrowser ? request.cookie(settings.cookie_name()) : request.bearer();
-}
-
-bool is_ours(std::string_view host, const Settings& settings) {
-  const std::string origin = fmt::format("{}://{}", settings.is_secure() ? "https" : "http", host);
-  if (origin == settings.origin) return true;
-  const auto url = config::WebUrl::parse(origin);
-  return url && url->target == "/" && (url->is_local() || url->origin() == settings.origin);
-}
-
-// One subscriber to a network has all of its /64.
-std::string network_of(const std::string& address) {
-  const auto parsed = net::Address::parse(address);
-  sockaddr_storage bytes{};
-  if (!parsed || parsed->is_v4() || parsed->to_socket_address(0, bytes) == 0) return address;
-  return {reinterpret_cast<const char*>(&reinterpret_cast<const sockaddr_in6&>(bytes).sin6_addr), 8};
+Response do_nothing(const Call& /*call*/) {
+  return {};
 }
 
 json::value parse_body(const Request& request, json::monotonic_resource& memory) {
-  if (request.head.method != "POST") return {};
+  if (request.head.method != "POST" || request.body.empty()) return {};
   boost::system::error_code error;
   json::parse_options options;
   options.max_depth = 128;
@@ -91,55 +71,34 @@ net::Task<> Router::serve(Exchange& exchange) {
   co_await std::move(answering);
 }
 
-void Router::check_source(Request& request, const Route* route) {
-  const Settings& settings = setup_.settings;
-  const net::Fields& fields = request.head.fields;
-  // Another name could be an attacker's, made to point here. A load balancer asks by address.
-  require(request.head.path() == "/healthz" || is_ours(fields.get("host"), settings), 421, "wrong_host",
-          fmt::format("This board is {}. To serve another name, start it with --url.", settings.origin));
-  if (const auto peer = net::Address::parse(request.address);
-      setup_.is_behind_proxy && peer && !peer->is_public()) {
-    for (const net::Field& field : fields) {
-      const std::string last(field.is("x-forwarded-for") ? trimmed(split(field.value, ',').back()) : "");
-      if (net::Address::parse(last)) request.address = last;
-    }
-  }
-  if (route == nullptr) return;
-  if (route->caller == Caller::kBrowser || route->caller == Caller::kStranger) {
-    const std::string_view site = fields.get("sec-fetch-site");
-    const bool is_own =
-        fields.count("origin") > 0 ? fields.get("origin") == settings.origin : request.head.method == "GET";
-    require(is_own && (site.empty() || site == "same-origin"), 403, "wrong_origin",
-            fmt::format("Open the board as {}.", settings.origin));
-  }
-  bool is_allowed = true;
-  if (route->caller == Caller::kStranger || (route->handle == begin_pairing && request.bearer().empty())) {
-    is_allowed = for_strangers_.allows(network_of(request.address));
-  } else {
-    const std::string_view secret = secret_in(request, *route, settings);
-    is_allowed = (route->caller == Caller::kBrowser ? for_browsers_ : for_senders_)
-                     .allows(secret.empty() ? network_of(request.address) : fingerprint(secret));
-  }
-  require(is_allowed, 429, "rate_limited", "Too many requests. Wait a moment.");
-}
-
 net::Task<Response> Router::respond(Exchange& exchange) {
   Request& request = exchange.request;
-  const Route* route =
-      find_route(request.head.method == "HEAD" ? "GET" : request.head.method, request.head.path());
-  if (request.head.method == "GET") co_await exchange.read_body(0);
-  check_source(request, route);
-  if (route == nullptr) co_return page_for(request);
-  if (route->handle == hand_out_commands) co_return co_await poll(exchange, *route);
-  if (route->path.ends_with("/live")) {
-    co_await stream_news(exchange, *route);
-    co_return Response();
+  if (setup_.is_behind_proxy) request.address = address_beyond_proxy(request);
+  const Route* route = find_route(request.head.method, request.head.path());
+  if (route == nullptr) {
+    doorkeeper_.require_our_host(request);
+    // A passkey is for a name, and so never for 127.0.0.1.
+    const std::string& origin = setup_.settings.origin;
+    if (request.head.path() == "/" && !setup_.is_behind_proxy && !setup_.settings.is_secure() &&
+        fmt::format("http://{}", request.head.fields.get("host")) != origin) {
+      Response moved{.status = 302};
+      moved.fields.set("Location", origin + "/");
+      co_return moved;
+    }
+    co_return asset_for(request);
   }
+  doorkeeper_.admit(request, *route);
   Token who;
-  if (route->most_bytes > kLargeBody) co_await call(*find_route("GET", "/api/board/live"), request, who);
-  if (request.head.method != "GET") co_await exchange.read_body(route->most_bytes);
+  // So that no stranger can use up the room for large bodies.
+  if (exchange.body_size(route->most_bytes) > Exchange::kSmallBody) {
+    const Route checking{.caller = route->caller, .intent = Intent::kRead, .handle = do_nothing};
+    co_await call(checking, request, who);
+  }
+  co_await exchange.read_body(route->most_bytes);
+  if (route->manner == Manner::kPoll) co_return co_await poll(exchange, *route);
   Response response = co_await call(*route, request, who);
-  if (route->path == "/metrics")
+  if (route->manner == Manner::kLive) co_await stream_news(exchange, *route, who);
+  if (route->manner == Manner::kMetrics)
     response = {.status = 200, .body = metrics(), .type = "text/plain; version=0.0.4"};
   co_return response;
 }
@@ -154,7 +113,7 @@ net::Task<Response> Router::call(const Route& route, const Request& request, Tok
   const Pool::Work work = [&](Sql& sql) {
     after = {};
     if (!route.kind().empty()) {
-      auto token = look_up(sql, secret_in(request, route, setup_.settings), route.kind());
+      auto token = look_up(sql, route.secret_in(request, setup_.settings), route.kind());
       if (!token)
         throw Refusal(401, "unauthorized",
                       route.caller == Caller::kBrowser ? "Sign in first."
@@ -203,9 +162,7 @@ net::Task<Response> Router::poll(Exchange& exchange, const Route& route) {
   co_return response;
 }
 
-net::Task<> Router::stream_news(Exchange& exchange, const Route& route) {
-  Token who;
-  co_await call(route, exchange.request, who);
+net::Task<> Router::stream_news(Exchange& exchange, const Route& route, Token& who) {
   require(setup_.hub.count(who.account) < kMostPagesOfOne, 429, "rate_limited",
           "Too many pages are open. Close some.");
   Hub::Subscription news(setup_.hub, who.account);
@@ -214,9 +171,6 @@ net::Task<> Router::stream_news(Exchange& exchange, const Route& route) {
   news.has_missed = true;
   while (!exchange.has_client_left()) {
     std::string text = ":\n\n";
-    // Signing out is told as a change of machines.
-    if (news.has_missed || !news.has_news() || news.items.contains(std::string(Hub::kMachines)))
-      co_await call(route, exchange.request, who);
     if (news.has_news()) {
       json::object told{{"machines", news.items.erase(std::string(Hub::kMachines)) > 0 || news.has_missed}};
       told["sessions"] =
@@ -225,32 +179,13 @@ net::Task<> Router::stream_news(Exchange& exchange, const Route& route) {
       news.items.clear();
       news.has_missed = false;
     }
+    // After the news is taken, so that none from after a revocation is sent.
+    co_await call(route, exchange.request, who);
     auto sending = exchange.send(std::move(text));
     const bool is_sent = co_await std::move(sending);
     if (!is_sent) break;
     if (!news.has_news()) co_await net::await_signal(executor_, news.changed, 15s);
   }
-}
-
-Response Router::page_for(const Request& request) const {
-  const std::string_view path = request.head.path();
-  const auto assets = page::assets();
-  const auto asset = std::ranges::find(
-      assets, path == "/" ? "index.html" : path.substr(std::min<std::size_t>(path.size(), 1)),
-      &page::Asset::name);
-  require(asset != assets.end() && (request.head.method == "GET" || request.head.method == "HEAD"), 404,
-          "not_found", "There is nothing here.");
-  // A passkey is for a name, and so never for 127.0.0.1.
-  if (path == "/" && !setup_.is_behind_proxy && !setup_.settings.is_secure() &&
-      "http://" + std::string(request.head.fields.get("host")) != setup_.settings.origin)
-    return {.status = 302, .fields = {{"Location", setup_.settings.origin + "/"}}};
-  const std::string tag = fmt::format("\"{}\"", fingerprint(asset->bytes));
-  Response response{
-      .status = 304, .type = asset->content_type, .fields = {{"ETag", tag}, {"Cache-Control", "no-cache"}}};
-  if (request.head.fields.get("if-none-match").contains(tag)) return response;
-  response.status = 200;
-  response.body = asset->bytes;
-  return response;
 }
 
 std::string Router::metrics() const {

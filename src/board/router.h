@@ -2,15 +2,14 @@
 
 #include <map>
 
+#include "board/doorkeeper.h"
 #include "board/hub.h"
 #include "board/notifier.h"
 #include "board/server.h"
 
 namespace garth::board {
 
-struct Route;
-
-// Takes a request past the checks of host, origin, rate and token to its handler.
+// Takes a request to its handler, in its route's manner, once its token has been checked.
 class Router {
  public:
   struct Setup {
@@ -29,18 +28,14 @@ class Router {
 
  private:
   net::Task<Response> respond(Exchange& exchange);
-  void check_source(Request& request, const Route* route);
   net::Task<Response> call(const Route& route, const Request& request, Token& who);
   net::Task<Response> poll(Exchange& exchange, const Route& route);
-  net::Task<> stream_news(Exchange& exchange, const Route& route);
-  Response page_for(const Request& request) const;
+  net::Task<> stream_news(Exchange& exchange, const Route& route, Token& who);
   std::string metrics() const;
 
   net::Executor executor_;
   Setup setup_;
-  RateLimit for_strangers_{60, 1};
-  RateLimit for_browsers_{600, 200};
-  RateLimit for_senders_{5000, 2500};
+  Doorkeeper doorkeeper_{setup_.settings};
   std::map<int, std::int64_t> answers_;  // By status.
   std::int64_t events_ = 0;
   std::int64_t polls_ = 0;

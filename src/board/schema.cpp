@@ -48,7 +48,7 @@ constexpr auto kMigrations = std::to_array<const char*>({R"(
     account TEXT NOT NULL, sha256 TEXT NOT NULL, expires_ms BIGINT NOT NULL, PRIMARY KEY (account, sha256));
   CREATE TABLE targets (
     id TEXT PRIMARY KEY, account TEXT NOT NULL, kind TEXT NOT NULL, url TEXT NOT NULL, public_key TEXT NOT NULL,
-    secret TEXT NOT NULL, error TEXT NOT NULL);
+    secret TEXT NOT NULL, error TEXT NOT NULL, browser TEXT NOT NULL, browser_key TEXT NOT NULL);
   CREATE INDEX targets_by_account ON targets (account);
 )"});
 

@@ -17,12 +17,13 @@ using namespace std::chrono_literals;
 
 constexpr std::int64_t kMostConnections = 50'000;
 constexpr std::size_t kMostBytesHeld = std::size_t{512} << 20;
+constexpr std::size_t kBytesPerSecond = 32'768;  // Of the slowest client that is waited for.
 constexpr auto kLongestIdle = 75s;  // Over the minute for which load balancers keep a connection.
 
 constexpr std::string_view kPolicy =
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob: data:; connect-src "
-    "'self'; "
-    "manifest-src 'self'; worker-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob: data:; "
+    "connect-src 'self'; manifest-src 'self'; worker-src 'self'; base-uri 'none'; form-action 'none'; "
+    "frame-ancestors 'none'; "
     "require-trusted-types-for 'script'; trusted-types sw";
 
 std::string address_of(int socket) {
@@ -52,6 +53,19 @@ net::Owned<SSL_CTX> load_identity(const Server::Setup& setup) {
   return context;
 }
 
+void require_fit(std::size_t size, std::size_t limit) {
+  if (size > limit) throw Refusal(413, "too_large", fmt::format("A body here is at most {} bytes.", limit));
+}
+
+// Closing on unread bytes sends a reset, and a client that was refused early would lose its answer.
+net::Task<> discard_the_rest(net::Executor executor, net::Stream& stream) {
+  const net::Deadline deadline(executor, stream, 10s);
+  for (bool has_more = true; has_more;) {
+    stream.input().clear();
+    has_more = co_await stream.fill_within(2s);
+  }
+}
+
 }  // namespace
 
 Exchange::Exchange(const net::Executor& executor, net::Http1Leg& leg, std::string address,
@@ -61,18 +75,20 @@ Exchange::Exchange(const net::Executor& executor, net::Http1Leg& leg, std::strin
       leg_(leg),
       bytes_held_(bytes_held) {}
 
-net::Task<> Exchange::read_body(std::size_t limit) {
-  constexpr std::size_t kMostReadInVain = std::size_t{4} << 20;
-  constexpr std::size_t kBytesPerSecond = 32'768;
+std::size_t Exchange::body_size(std::size_t limit) const {
   const std::size_t size =
       request.head.framing == net::Framing::kChunked ? limit : request.head.length.value_or(0);
-  const auto require_fit = [&](bool fits) {
-    require(fits, 413, "too_large", fmt::format("A body here is at most {} bytes.", limit));
-  };
-  // A little too much is read first, or the client could miss the answer when the connection is cut.
-  require_fit(size <= std::max(limit, kMostReadInVain));
-  require(bytes_held_ + size <= kMostBytesHeld, 503, "busy", "The board is busy; try again.");
-  bytes_held_ += own_bytes_ = size;
+  require_fit(size, limit);
+  return size;
+}
+
+net::Task<> Exchange::read_body(std::size_t limit) {
+  if (request.head.framing == net::Framing::kNoBody) co_return;
+  const std::size_t size = body_size(limit);
+  if (size > kSmallBody) {
+    require(bytes_held_ + size <= kMostBytesHeld, 503, "busy", "The board is busy; try again.");
+    bytes_held_ += own_bytes_ = size;
+  }
   const net::Deadline deadline(executor_, leg_, 20s + std::chrono::seconds(size / kBytesPerSecond));
   if (size > 0 && request.head.fields.lists("expect", "100-continue")) {
     net::Head go_on{.status = 100, .reason = "Continue"};
@@ -81,7 +97,7 @@ net::Task<> Exchange::read_body(std::size_t limit) {
   }
   net::Buffer body;
   const net::Progress progress = co_await net::await_body(leg_, body, size);
-  require_fit(body.size() <= limit);
+  require_fit(body.size(), limit);
   require_form(progress == net::Progress::kDone, "The body did not all arrive.");
   request.body = body.view();
 }
@@ -102,7 +118,6 @@ net::Head Exchange::head_for(Response& response) {
 }
 
 net::Task<> Exchange::answer(Response response) {
-  constexpr std::size_t kBytesPerSecond = 32'768;
   net::Head head = head_for(response);
   if (request.head.method == "HEAD") {
     head.length = response.body.size();
@@ -173,6 +188,7 @@ net::Task<> Server::serve(sys::Fd socket) {
     net::Stream stream(executor_, std::move(socket));
     co_await converse(stream);
     stream.finish_sending();
+    co_await discard_the_rest(executor_, stream);
   } catch (const std::exception&) {
     net::take_openssl_error();  // It is this client's loss alone.
   }
@@ -203,6 +219,8 @@ net::Task<> Server::converse(net::Stream& stream) {
       co_await std::move(refusing);
       co_return;
     }
+    // Or the connection would not be kept after an answer that read no body.
+    if (net::Buffer none; leg.head().framing == net::Framing::kNoBody) leg.read_body(none);
     co_await handler_(exchange);
   } while (leg.is_reusable());
 }

@@ -14,12 +14,18 @@ namespace garth::board {
 // One request, from when its head has been read.
 class Exchange {
  public:
+  // Larger bodies share a fixed room.
+  static constexpr std::size_t kSmallBody = 65'536;
+
   Exchange(const net::Executor& executor, net::Http1Leg& leg, std::string address, std::size_t& bytes_held);
   Exchange(const Exchange&) = delete;
   Exchange& operator=(const Exchange&) = delete;
   ~Exchange() { bytes_held_ -= own_bytes_; }
 
   Request request;
+
+  // The most that it can be. Throws a Refusal if its head says that it is longer than `limit`.
+  std::size_t body_size(std::size_t limit) const;
 
   // Throws a Refusal if it is longer, or does not come.
   net::Task<> read_body(std::size_t limit);

@@ -37,9 +37,9 @@ Response add_target(const Call& call) {
   require(call.sql.number("SELECT count(*) FROM targets WHERE account = ?1", call.who.account) < kMost, 400,
           "limit", "An account has at most 20 of these; remove one.");
   const std::string id = "n_" + net::random_hex(8);
-  call.sql.rows("INSERT INTO targets VALUES (?1, ?2, ?3, ?4, ?5, ?6, '')", id, call.who.account, kind,
+  call.sql.rows("INSERT INTO targets VALUES (?1, ?2, ?3, ?4, ?5, ?6, '', ?7, ?8)", id, call.who.account, kind,
                 url->text(), net::to_base64url(subscription.public_key),
-                net::to_base64url(subscription.secret));
+                net::to_base64url(subscription.secret), call.who.id, call.who.subject);
   return reply(201, json::object{{"id", id}});
 }
 

@@ -7,7 +7,6 @@
 #include "cli/daemon.h"
 #include "cli/output.h"
 #include "cli/qr_code.h"
-#include "net/address.h"
 #include "sessions/daemon_environment.h"
 #include "sys/child.h"
 
@@ -44,13 +43,11 @@ config::Endpoint address_from(const Options& options) {
 }
 
 std::string origin_from(const Options& options, const config::Endpoint& address) {
-  const bool is_local = config::WebUrl{.server = address}.is_local() ||
-                        (address.host.is_address() && address.host.text().starts_with("127."));
+  const bool is_local = config::WebUrl{.server = address}.is_local();
   if (options.url.empty() && (!is_local || !options.certificate.empty())) {
     fail(
-        "a board that others can reach needs its https name. Give --url https://NAME, with either --tls-cert "
-        "and --tls-key or a proxy "
-        "in front that has them; see: garth docs board");
+        "a board beyond localhost needs its https name. Give --url https://NAME, with either --tls-cert "
+        "and --tls-key or a proxy in front that has them; see: garth docs board");
   }
   if (options.url.empty()) return {};
   const auto url = config::WebUrl::parse(options.url);
@@ -134,7 +131,9 @@ int board_install(const Options& options) {
   if (!options.dry_run && !options.launchd && !daemon::has_systemd(site.environment))
     fail("there is no systemd for your user; have your own supervisor run: garth board serve");
   install_service(site, options, service);
-  if (!options.dry_run) say("for a link that enrols a passkey, run: garth board invite");
+  if (!options.dry_run)
+    say("for a link that enrols a passkey, run: garth board invite{}",
+        options.database.empty() ? "" : ", with the same --database");
   return 0;
 }
 
