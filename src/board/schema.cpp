@@ -29,7 +29,8 @@ constexpr auto kMigrations = std::to_array<const char*>({R"(
     number {serial}, account TEXT NOT NULL, ref TEXT NOT NULL, state BIGINT NOT NULL, last_ms BIGINT NOT NULL,
     oldest_ms BIGINT NOT NULL, bytes BIGINT NOT NULL, machine TEXT NOT NULL, agent_account TEXT NOT NULL,
     launched_by TEXT NOT NULL, words TEXT NOT NULL, body TEXT NOT NULL, UNIQUE (account, ref));
-  CREATE INDEX sessions_in_order ON sessions (account, state, last_ms DESC);
+  -- Partial, or PostgreSQL, planning while the table is empty, walks it to find one session by its ref.
+  CREATE INDEX sessions_in_order ON sessions (account, state, last_ms DESC) WHERE state >= 0;
   CREATE TABLE events (
     session BIGINT NOT NULL, seq BIGINT NOT NULL, arrived_ms BIGINT NOT NULL, bytes BIGINT NOT NULL,
     body TEXT NOT NULL, PRIMARY KEY (session, seq));

@@ -114,24 +114,34 @@ Response list_sessions(const Call& call) {
         texts.size());
   }
   std::vector<Value> values(texts.begin(), texts.end());
+  const std::int64_t offset = std::clamp<std::int64_t>(
+      parse_number<std::int64_t>(call.request.query("offset")).value_or(0), 0, INT32_MAX);
+  values.emplace_back(offset);
+  const auto rows = call.sql.query(
+      fmt::format("SELECT ref, state, body FROM sessions WHERE {} ORDER BY state, last_ms DESC, number "
+                  "LIMIT {} OFFSET ?{}",
+                  where, kSessionsShown, values.size()),
+      values);
+  values.pop_back();
+  std::map<std::int64_t, std::int64_t> by_state;
+  // A search for something rare has read every conversation, and need not do so twice.
+  if (offset == 0 && std::ssize(rows) < kSessionsShown) {
+    for (const Row& row : rows) ++by_state[row.number(1)];
+  } else {
+    for (const Row& row : call.sql.query(
+             fmt::format("SELECT state, count(*) FROM sessions WHERE {} GROUP BY state", where), values))
+      by_state[row.number(0)] = row.number(1);
+  }
   json::object counts{{"needs_you", 0}, {"working", 0}, {"done", 0}};
   std::int64_t total = 0;
-  for (const Row& row : call.sql.query(
-           fmt::format("SELECT state, count(*) FROM sessions WHERE {} GROUP BY state", where), values)) {
-    counts[name_of(static_cast<State>(row.number(0)))] = row.number(1);
-    total += row.number(1);
+  for (const auto& [state, count] : by_state) {
+    counts[name_of(static_cast<State>(state))] = count;
+    total += count;
   }
-  const std::int64_t offset = std::clamp<std::int64_t>(
-      parse_number<std::int64_t>(call.request.query("offset")).value_or(0), 0, total);
   json::object list{{"counts", counts}, {"more", offset + kSessionsShown < total}};
   json::array& sessions = list["sessions"].emplace_array();
-  if (offset == total) return reply(200, list);
-  values.emplace_back(offset);
   Viewer viewer(call);
-  for (const Row& row : call.sql.query(fmt::format("SELECT ref, state, body FROM sessions WHERE {} ORDER BY "
-                                                   "state, last_ms DESC, number LIMIT {} OFFSET ?{}",
-                                                   where, kSessionsShown, values.size()),
-                                       values))
+  for (const Row& row : rows)
     sessions.emplace_back(viewer.view(Summary(row.at(2)), row.at(0), row.number(1)));
   return reply(200, list);
 }

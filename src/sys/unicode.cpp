@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <vector>
 
+#include "sys/text.h"
+
 namespace garth {
 namespace {
 
@@ -80,6 +82,7 @@ std::string composed(std::string_view text) {
 }
 
 std::string unicode_lowercase(std::string_view text) {
+  if (std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; })) return lowercase(text);
   Points points = decoded(text);
   std::ranges::transform(points, points.begin(), utf8proc_tolower);
   return encoded(std::move(points));
