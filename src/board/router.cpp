@@ -15,6 +15,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t kMostPagesOfOne = 100;
+constexpr std::int64_t kMostBytesOfOne = std::int64_t{256} << 20;
 
 Response do_nothing(const Call& /*call*/) {
   return {};
@@ -43,13 +44,14 @@ void tell_others(Sql& sql, std::string_view news) {
 // Counts something for as long as it lives.
 class Counted {
  public:
-  explicit Counted(std::int64_t& count) : count_(++count) {}
+  explicit Counted(std::int64_t& count, std::int64_t amount = 1) : count_(count += amount), amount_(amount) {}
   Counted(const Counted&) = delete;
   Counted& operator=(const Counted&) = delete;
-  ~Counted() { --count_; }
+  ~Counted() { count_ -= amount_; }
 
  private:
   std::int64_t& count_;
+  std::int64_t amount_;
 };
 
 }  // namespace
@@ -89,10 +91,14 @@ net::Task<Response> Router::respond(Exchange& exchange) {
   }
   doorkeeper_.admit(request, *route);
   Token who;
-  // So that no stranger can use up the room for large bodies.
-  if (exchange.body_size(route->most_bytes) > Exchange::kSmallBody) {
+  std::optional<Counted> share;
+  // So that neither a stranger nor one account can use up the room for large bodies.
+  if (const std::size_t size = exchange.body_size(route->most_bytes); size > Exchange::kSmallBody) {
     const Route checking{.caller = route->caller, .intent = Intent::kRead, .handle = do_nothing};
     co_await call(checking, request, who);
+    std::int64_t& held = bytes_held_[who.account];
+    share.emplace(held, static_cast<std::int64_t>(size));
+    require(held <= kMostBytesOfOne, 429, "rate_limited", "Too much is being uploaded at once. Try again.");
   }
   co_await exchange.read_body(route->most_bytes);
   if (route->manner == Manner::kPoll) co_return co_await poll(exchange, *route);

@@ -36,7 +36,8 @@ class Router {
   net::Executor executor_;
   Setup setup_;
   Doorkeeper doorkeeper_{setup_.settings};
-  std::map<int, std::int64_t> answers_;  // By status.
+  std::map<int, std::int64_t> answers_;             // By status.
+  std::map<std::string, std::int64_t> bytes_held_;  // By account.
   std::int64_t events_ = 0;
   std::int64_t polls_ = 0;
   std::int64_t pages_ = 0;
