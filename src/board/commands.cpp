@@ -118,10 +118,10 @@ Response queue_command(const Call& call) {
       (1000 * std::clamp<std::int64_t>(net::whole_number_at(call.body, "expires_in_s").value_or(INT32_MAX), 1,
                                        kDayMs / 1000));
   for (const control::Attachment& file : command.files) {
+    keep_file_until(call, file.sha256, expires_ms);  // First, so that it can't expire after the check.
     require(call.sql.number("SELECT size FROM files WHERE account = ?1 AND sha256 = ?2", call.who.account,
                             file.sha256) == file.size,
             400, "file", "A file has not been uploaded. Attach it again.");
-    keep_file_until(call, file.sha256, expires_ms);
   }
   const std::string id = net::new_ulid(now_ms);
   json::object message{{"id", id}, {"at", sys::iso_time(now_ms)}, {"expires_at", sys::iso_time(expires_ms)}};
@@ -155,7 +155,11 @@ Response hand_out_commands(const Call& call) {
   for (const Row& row : owed) {
     json::value message = net::parse_json(row.at(0));
     const auto command = control::parse_command(text_at(message, "cmd"));
-    if (!command || why_too_old(hello, *command).empty()) messages.push_back(std::move(message));
+    // Only a passkey's signature has authenticator data.
+    const bool is_by_passkey =
+        net::has(member(message, "grant"), "ad") || net::has(member(message, "confirm"), "ad");
+    if ((!command || why_too_old(hello, *command).empty()) && (is_by_passkey || takes_device_keys(hello)))
+      messages.push_back(std::move(message));
     if (messages.size() == kMostAtOnce) break;
   }
   return messages.empty() ? Response() : reply(200, body);

@@ -44,6 +44,12 @@ const char* fault_of(const json::value& event) {
              : nullptr;
 }
 
+std::string searchable(std::string_view text) {
+  std::string words = unicode_lowercase(text);
+  std::ranges::replace(words, '\0', ' ');  // SQLite would look no further.
+  return words;
+}
+
 std::string values_for(std::size_t rows, int columns) {
   std::string text;
   for (std::size_t at = 0; at < rows * columns; ++at)
@@ -77,13 +83,14 @@ class Filing {
     std::int64_t count = 0;
     for (const json::value* event : events) {
       const bool erases = text_at(*event, "type") == "session.forgotten";
-      // Whatever its number: a sender that has lost its count must still be able to erase.
-      if ((!erases || !exists()) &&
+      // Whatever its number: a sender that has lost its count must still be able to erase. But the same one
+      // sent again must spare what has come since.
+      if ((!erases || !exists() || text_at(*event, "id") == summary_.forgotten_by()) &&
           (seq_of(*event) <= summary_.forgotten_up_to() || !known.insert(seq_of(*event)).second))
         continue;
       ++count;
       if (erases) {
-        forget(seq_of(*event));
+        forget(seq_of(*event), text_at(*event, "id"));
       } else {
         summary_.take(*event, now_ms_);
         fresh_.push_back(event);
@@ -96,12 +103,12 @@ class Filing {
     return count;
   }
 
-  void forget(std::int64_t seq) {
+  void forget(std::int64_t seq, std::string_view event_id) {
     for (const char* table : {"events", "words"})
       call_.sql.rows(fmt::format("DELETE FROM {} WHERE session = ?1", table), number_);
     call_.sql.rows("DELETE FROM commands WHERE account = ?1 AND ref = ?2", call_.who.account, reference_);
-    call_.sql.rows("UPDATE sessions SET bytes = 0 WHERE number = ?1", number_);
-    summary_.forget(seq);
+    call_.sql.rows("UPDATE sessions SET bytes = 0, oldest_ms = ?2 WHERE number = ?1", number_, now_ms_);
+    summary_.forget(seq, event_id);
     fresh_.clear();
   }
 
@@ -123,7 +130,7 @@ class Filing {
         "= ?11 RETURNING number",
         call_.who.account, reference_, static_cast<std::int64_t>(summary_.state()), summary_.last_ms(),
         now_ms_, bytes, summary_.fact("machine"), summary_.fact("account_id"), summary_.fact("launched_by"),
-        unicode_lowercase(words), summary_.text());
+        searchable(words), summary_.text());
     call_.announce(call_.who.account, reference_);
     if (fresh_.empty()) return;
     std::vector<Value> values;
@@ -133,9 +140,8 @@ class Filing {
                     {number_, seq_of(event), now_ms_, std::ssize(bodies[at]), std::string_view(bodies[at])});
       if (text_at(event, "type") != "turn.transcript") continue;
       const json::value& data = member(event, "data");
-      call_.sql.rows(
-          "INSERT INTO words VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING", number_, seq_of(event),
-          unicode_lowercase(fmt::format("{}\n{}", text_at(data, "user"), text_at(data, "assistant"))));
+      call_.sql.rows("INSERT INTO words VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING", number_, seq_of(event),
+                     searchable(fmt::format("{}\n{}", text_at(data, "user"), text_at(data, "assistant"))));
     }
     thread_local std::map<std::size_t, std::string> inserts;
     std::string& insert = inserts[fresh_.size()];
@@ -225,7 +231,7 @@ Response take_events(const Call& call) {
 Response forget_session(const Call& call) {
   Filing filing(call, std::string(call.text("ref")));
   require(filing.exists(), 404, "not_found", "There is no such session.");
-  filing.forget(0);
+  filing.forget(0, {});
   filing.save();
   return {};
 }

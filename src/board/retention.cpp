@@ -7,7 +7,6 @@ namespace garth::board {
 namespace {
 
 constexpr std::int64_t kStepRows = 500;
-constexpr std::int64_t kStepSessions = 50;
 
 // A session of which nothing more is heard has ended, by the board's own reading.
 constexpr std::int64_t kLongestWorkMs = 6 * kHourMs;
@@ -55,23 +54,15 @@ net::Task<std::vector<Row>> read(Pool& pool, std::function<std::vector<Row>(Sql&
   co_return rows;
 }
 
-net::Task<> trim_account(Pool& pool, std::string account, std::int64_t excess) {
-  const std::function oldest = [&](Sql& sql) {
-    return sql.rows(
-        "SELECT number, account, ref FROM sessions WHERE account = ?1 AND bytes > 0 ORDER BY last_ms LIMIT "
-        "?2",
-        account, kStepSessions);
-  };
-  while (excess > 0) {
-    const auto sessions = co_await read(pool, oldest);
-    const std::int64_t before = excess;
-    for (const Row& session : sessions) {
-      std::int64_t freed = 1;
-      const Pool::Work step = [&](Sql& sql) { excess -= freed = trim(sql, session, INT64_MAX, excess); };
-      while (freed > 0 && excess > 0) co_await pool.run(Intent::kWrite, step);
-    }
-    if (excess == before) break;
-  }
+// Measured at each step, or two boards would each drop the whole excess.
+bool trim_account(Sql& sql, const std::string& account, std::int64_t most_bytes) {
+  sql.lock("size " + account);
+  const std::int64_t excess =
+      sql.number("SELECT sum(bytes) FROM sessions WHERE account = ?1", account) - most_bytes;
+  const auto oldest = sql.row(
+      "SELECT number, account, ref FROM sessions WHERE account = ?1 AND bytes > 0 ORDER BY last_ms LIMIT 1",
+      account);
+  return excess > 0 && oldest && trim(sql, *oldest, INT64_MAX, excess) > 0;
 }
 
 }  // namespace
@@ -114,8 +105,11 @@ net::Task<> apply_retention(Pool& pool, const Settings& settings) {
   };
   const auto accounts = co_await read(pool, sizes);
   for (const Row& account : accounts) {
-    auto trimming = trim_account(pool, account.at(0), account.number(1) - settings.keep_bytes);
-    co_await std::move(trimming);
+    bool is_over = account.number(1) > settings.keep_bytes;
+    const Pool::Work step = [&](Sql& sql) {
+      is_over = trim_account(sql, account.at(0), settings.keep_bytes);
+    };
+    while (is_over) co_await pool.run(Intent::kWrite, step);
   }
 }
 

@@ -36,7 +36,8 @@ class Sqlite final : public Sql {
   void lock(std::string_view /*name*/) override {}
   void tell_others(std::string_view /*news*/) override {}
 
-  std::string_view serial_key() const override { return "INTEGER PRIMARY KEY"; }
+  // Never given out again, since retention holds numbers between its transactions.
+  std::string_view serial_key() const override { return "INTEGER PRIMARY KEY AUTOINCREMENT"; }
   std::string_view blob_type() const override { return "BLOB"; }
 
  private:

@@ -54,23 +54,27 @@ bool Summary::advance(std::string_view mark, std::int64_t seq) {
   return true;
 }
 
-void Summary::take_facts(const json::value& block, bool is_newest) {
+// Each from the latest event that has it.
+void Summary::take_facts(const json::value& block) {
   constexpr std::size_t kLongest = 1025;
-  if (!members().contains("facts")) members()["facts"].emplace_object();
-  json::object& facts = members()["facts"].get_object();
+  const std::int64_t seq = seq_of(block);
+  const auto facts = [&]() -> json::object& {
+    json::value& known = members()["facts"];
+    return known.is_object() ? known.get_object() : known.emplace_object();
+  };
   for (const std::string_view name : kFacts) {
     const json::value& value = member(block, name);
-    if (!is_newest && facts.contains(name)) continue;
-    if (name == "attended" && value.is_bool()) facts[name] = value;
-    if (name != "attended" && !text_at(block, name).empty() && facts[name] != value)
-      facts[name] = cut_end(value.get_string(), kLongest);
+    if ((name == "attended" ? !value.is_bool() : text_at(block, name).empty()) || !advance(name, seq))
+      continue;
+    if (json::value& known = facts()[name]; known != value)
+      known = value.is_bool() ? value : json::value(cut_end(value.get_string(), kLongest));
   }
   const std::string_view title = text_at(block, "title");
-  const int rank = std::max(sessions::rank_of_title(text_at(block, "title_source")), 1);
-  if (title.empty() || rank < number("title_rank", 0) || (rank == number("title_rank", 0) && !is_newest))
-    return;
-  facts["title"] = cut_end(title, 201);
+  const std::int64_t rank = std::max(sessions::rank_of_title(text_at(block, "title_source")), 1);
+  if (title.empty() || std::pair(rank, seq) < std::pair(number("title_rank", 0), number("title", 0))) return;
+  facts()["title"] = cut_end(title, 201);
   members()["title_rank"] = rank;
+  members()["title"] = seq;
 }
 
 // A sender's clock may be ahead, and must not keep its session on top.
@@ -98,9 +102,9 @@ void Summary::take_attention(const json::value& event, std::int64_t seq) {
   };
   const bool is_needed = text_at(event, "type") == "attention.needed";
   drop(list_in(members(), "attentions"), is_earlier);
-  if (is_needed &&
-      (seq < number("calm", -1) || std::ranges::any_of(net::items_at(body_, "cleared"), is_later) ||
-       std::ranges::any_of(attentions(), is_later)))
+  drop(list_in(members(), "cleared"), is_earlier);
+  if (seq < number("calm", -1) || std::ranges::any_of(net::items_at(body_, "cleared"), is_later) ||
+      std::ranges::any_of(attentions(), is_later))
     return;
   // Only what the page shows, since it is read with every list of sessions.
   json::object entry{{"attention_id", id}, {"seq", seq}};
@@ -113,18 +117,17 @@ void Summary::take_attention(const json::value& event, std::int64_t seq) {
     entry["garth_needs_confirm"] = net::is_true_at(data, "garth_needs_confirm");
   if (is_needed) entry["at"] = text_at(event, "time");
   json::array& list = list_in(members(), is_needed ? "attentions" : "cleared");
-  if (list.size() >= (is_needed ? kMostAttentions : 16)) list.erase(list.begin());
-  list.emplace_back(std::move(entry));
+  list.emplace(std::ranges::upper_bound(list, seq, {}, seq_of), std::move(entry));
+  if (list.size() > kMostAttentions) list.erase(list.begin());
 }
 
 void Summary::take(const json::value& event, std::int64_t arrived_ms) {
   const std::string_view type = text_at(event, "type");
   const json::value& data = member(event, "data");
   const std::int64_t seq = seq_of(member(event, "session"));
-  const bool is_newest = advance("seq", seq);
-  if (is_newest) members()["tier"] = member(event, "tier");
+  if (advance("seq", seq)) members()["tier"] = member(event, "tier");
   if (net::is_true_at(data, "garth_boxed")) members()["boxed"] = true;
-  take_facts(member(event, "session"), is_newest);
+  take_facts(member(event, "session"));
   take_times(event, arrived_ms);
   if (type == "attention.needed" || type == "attention.cleared") take_attention(event, seq);
   if (type == "turn.progress") advance("progress", seq);
@@ -133,17 +136,21 @@ void Summary::take(const json::value& event, std::int64_t arrived_ms) {
   // A subagent can go on beside a prompt, or after its parent's turn.
   const bool is_own_tool = type.starts_with("tool.") && !net::has(data, "agent_id");
   const bool is_end = type == "turn.ended" || type == "session.ended";
-  if ((is_own_tool || is_end || type == "turn.started") && advance("calm", seq) && !attentions().empty())
-    drop(list_in(members(), "attentions"), [&](const json::value& entry) { return seq_of(entry) < seq; });
-  const bool is_work = type == "turn.started" || (is_own_tool && type == "tool.started") ||
-                       (type == "session.heartbeat" && number("background", 0) == 0);
+  if ((is_own_tool || is_end || type == "turn.started") && advance("calm", seq)) {
+    for (const char* list : {"attentions", "cleared"})
+      drop(list_in(members(), list), [&](const json::value& entry) { return seq_of(entry) < seq; });
+  }
+  // Apart from the turn, so that one from background work leaves the count of that work as it is.
+  const bool is_beat = type == "session.heartbeat";
+  if (is_beat) advance("beat", seq);
+  const bool is_work = type == "turn.started" || (is_own_tool && type == "tool.started");
   if ((is_work || is_end) && advance("turn", seq)) {
     members()["is_working"] = is_work;
     members()["background"] = type == "turn.ended" && net::whole_number_at(data, "background")
                                   ? member(data, "background")
                                   : json::value();
   }
-  if ((is_work || type == "session.started" || type == "session.ended") && advance("life", seq))
+  if ((is_work || is_beat || type == "session.started" || type == "session.ended") && advance("life", seq))
     members()["ended"] = type == "session.ended";
 }
 
@@ -151,8 +158,9 @@ void Summary::set_machine(std::string_view id) {
   net::put_text(members(), "machine_id", id);
 }
 
-void Summary::forget(std::int64_t seq) {
-  body_ = json::object{{"forgotten", std::max({seq, highest_seq(), forgotten_up_to()})}};
+void Summary::forget(std::int64_t seq, std::string_view event_id) {
+  body_ = json::object{{"forgotten", std::max({seq, highest_seq(), forgotten_up_to()})},
+                       {"forgotten_by", event_id.empty() ? forgotten_by() : event_id}};
 }
 
 State Summary::state() const {
@@ -162,7 +170,8 @@ State Summary::state() const {
         return !has_background || text_at(open, "kind") != "idle";
       }))
     return State::kNeedsYou;
-  return has_background || net::is_true_at(body_, "is_working") ? State::kWorking : State::kDone;
+  const bool is_working = net::is_true_at(body_, "is_working") || number("beat", -1) > number("turn", -1);
+  return has_background || is_working ? State::kWorking : State::kDone;
 }
 
 std::int64_t Summary::progress_seq() const {

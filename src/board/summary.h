@@ -22,7 +22,8 @@ class Summary {
   void set_machine(std::string_view id);
 
   // Leaves only the mark up to which events are not wanted again.
-  void forget(std::int64_t seq);
+  void forget(std::int64_t seq, std::string_view event_id);
+  std::string_view forgotten_by() const { return net::text_at(body_, "forgotten_by"); }
   std::int64_t forgotten_up_to() const { return number("forgotten", -1); }
 
   std::int64_t highest_seq() const { return number("seq", -1); }
@@ -44,7 +45,7 @@ class Summary {
   std::int64_t number(std::string_view name, std::int64_t otherwise) const;
   json::object& members() { return body_.get_object(); }
   bool advance(std::string_view mark, std::int64_t seq);
-  void take_facts(const json::value& block, bool is_newest);
+  void take_facts(const json::value& block);
   void take_times(const json::value& event, std::int64_t arrived_ms);
   void take_attention(const json::value& event, std::int64_t seq);
 
