@@ -108,6 +108,11 @@ class Board:
             os.killpg(self.process.pid, signal.SIGKILL)
         self.process.wait()
 
+    def restart(self, ahead: str = "") -> None:
+        """With its clock `ahead`, as in "+3d"."""
+        self.kill()
+        self.start(under=["faketime", "--exclude-monotonic", "-f", ahead] if ahead else [])
+
     def close(self) -> None:
         self.kill()
         print(re.sub(r"(?s).*the board is at [^\n]*\n", "", self.log), end="")  # Only its errors.

@@ -103,12 +103,13 @@ void Summary::take_attention(const json::value& event, std::int64_t seq) {
   const bool is_needed = text_at(event, "type") == "attention.needed";
   drop(list_in(members(), "attentions"), is_earlier);
   drop(list_in(members(), "cleared"), is_earlier);
-  if (seq < number("calm", -1) || std::ranges::any_of(net::items_at(body_, "cleared"), is_later) ||
+  if (std::ranges::any_of(net::items_at(body_, "cleared"), is_later) ||
       std::ranges::any_of(attentions(), is_later))
     return;
   // Only what the page shows, since it is read with every list of sessions.
   json::object entry{{"attention_id", id}, {"seq", seq}};
-  for (const char* key : {"kind", "tool", "message", "garth_text", "garth_salt", "garth_note"}) {
+  for (const char* key :
+       {"kind", "tool", "message", "garth_text", "garth_salt", "garth_note", "garth_agent_id"}) {
     if (is_needed)
       net::put_text(entry, key,
                     cut_end(text_at(data, key), std::string_view(key) == "garth_text" ? 20'000 : 201));
@@ -119,6 +120,12 @@ void Summary::take_attention(const json::value& event, std::int64_t seq) {
   json::array& list = list_in(members(), is_needed ? "attentions" : "cleared");
   list.emplace(std::ranges::upper_bound(list, seq, {}, seq_of), std::move(entry));
   if (list.size() > kMostAttentions) list.erase(list.begin());
+}
+
+// A subagent's prompt stays open while its parent uses tools.
+bool Summary::is_past(const json::value& attention) const {
+  return seq_of(attention) < number("calm", -1) ||
+         (seq_of(attention) < number("tool", -1) && !net::has(attention, "garth_agent_id"));
 }
 
 void Summary::take(const json::value& event, std::int64_t arrived_ms) {
@@ -136,10 +143,13 @@ void Summary::take(const json::value& event, std::int64_t arrived_ms) {
   // A subagent can go on beside a prompt, or after its parent's turn.
   const bool is_own_tool = type.starts_with("tool.") && !net::has(data, "agent_id");
   const bool is_end = type == "turn.ended" || type == "session.ended";
-  if ((is_own_tool || is_end || type == "turn.started") && advance("calm", seq)) {
-    for (const char* list : {"attentions", "cleared"})
-      drop(list_in(members(), list), [&](const json::value& entry) { return seq_of(entry) < seq; });
-  }
+  if (is_own_tool) advance("tool", seq);
+  if (is_end || type == "turn.started") advance("calm", seq);
+  if (!attentions().empty())
+    drop(list_in(members(), "attentions"), [&](const json::value& open) { return is_past(open); });
+  if (!net::items_at(body_, "cleared").empty())
+    drop(list_in(members(), "cleared"),
+         [&](const json::value& one) { return seq_of(one) < number("calm", -1); });
   // Apart from the turn, so that one from background work leaves the count of that work as it is.
   const bool is_beat = type == "session.heartbeat";
   if (is_beat) advance("beat", seq);

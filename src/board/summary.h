@@ -45,6 +45,7 @@ class Summary {
   std::int64_t number(std::string_view name, std::int64_t otherwise) const;
   json::object& members() { return body_.get_object(); }
   bool advance(std::string_view mark, std::int64_t seq);
+  bool is_past(const json::value& attention) const;
   void take_facts(const json::value& block);
   void take_times(const json::value& event, std::int64_t arrived_ms);
   void take_attention(const json::value& event, std::int64_t seq);

@@ -101,8 +101,7 @@ def test_a_command_is_relayed_unaltered_and_its_acks_are_shown(board, person):
     machine.ack(sent, "progress", seq=1, reply="one")
     shown = person.command(SESSION, sent)
     assert (shown["outcome"], shown["ack"]["reply"], owed(machine)) == ("taken", "one two", [])
-    board.kill()
-    board.start(under=["faketime", "--exclude-monotonic", "-f", "+36m"])
+    board.restart("+36m")
     assert owed(machine) == [sent]
     machine.ack(sent, reply="all")
     machine.ack(sent, "failed")
@@ -139,8 +138,7 @@ def test_a_file_is_kept_for_its_account_until_its_command_expires(board, person)
 
     assert (fetch(unused).body, fetch(file, strangers).status) == (b"b", 404)
     for offset, entry in (("+23h", unused), ("+25h", file)):
-        board.kill()
-        board.start(under=["faketime", "--exclude-monotonic", "-f", offset])
+        board.restart(offset)
         wait_until(lambda: fetch(entry).status == 404, "the file to go", PATIENCE)
         assert entry is file or (fetch(file).body, owed(machine)) == (content, [sent])
     assert (owed(machine), person.command(SESSION, sent)["outcome"]) == ([], "expired")
@@ -161,8 +159,7 @@ def test_an_open_pairing_is_its_first_visitors_and_can_be_renewed(board, person)
     other.approve(first.code).expect(404)
     assert first.poll_key not in str(board.sql("SELECT * FROM pairings"))
 
-    board.kill()
-    board.start(under=["faketime", "--exclude-monotonic", "-f", "+11m"])
+    board.restart("+11m")
     assert first.status() == {"status": "expired"}
     person.approve(first.code).expect(404)
     Pairing(board, machine=first.machine).answer.expect(404)

@@ -8,7 +8,7 @@ import uuid
 
 import pytest
 
-from harness.board import HELLO, Machine, event, new_id
+from harness.board import HELLO, event, new_id
 from harness.programs import PROJECT
 from harness.receiver import now_ms, timestamp
 
@@ -33,7 +33,7 @@ class Player:
     def __init__(self, board):
         self.board = board
         self.person = board.enrol()
-        self.machine: Machine = self.person.pair()
+        self.machine = self.person.pair()
         self.discovery = self.well_known({}).json
         self.said = HELLO
         run = secrets.token_hex(6)

@@ -7,6 +7,7 @@ import pytest
 from harness.board import event
 from harness.receiver import HOUR_MS, new_session, now_ms
 from harness.waiting import wait_until
+from telling import Session
 
 SESSION = new_session()
 OTHER = new_session()
@@ -28,7 +29,8 @@ def send_all(machine, events):
 
 
 def numbers(person, session, **query):
-    return [each["session"]["seq"] for each in person.get("/session", ref=session, **query)["events"]]
+    events = person.get("/session", ref=session, **query)["events"]
+    return [each["session"]["seq"] for each in events]
 
 
 def found(person, **query):
@@ -37,11 +39,6 @@ def found(person, **query):
 
 def said(session, seq, words, **options):
     return event("turn.transcript", session, seq, turn=0, user="go", assistant=words, **options)
-
-
-def restart_later(board, offset):
-    board.kill()
-    board.start(under=["faketime", "--exclude-monotonic", "-f", offset])
 
 
 def test_a_session_is_grouped_by_what_it_last_did(person, machine):
@@ -64,11 +61,28 @@ def test_a_session_is_grouped_by_what_it_last_did(person, machine):
         assert shown["ended"] == (kind == "session.ended")
 
 
+def test_a_subagents_prompt_stays_open_while_its_parent_uses_tools(start_board, workspace):
+    person = start_board().enrol()
+    workspace.garth("sink", "add", person.board.url, "--tier", "1", "--token", "-",
+                    stdin=person.new_token() + "\n")
+    session = Session(workspace).tell("UserPromptSubmit", prompt="go")
+    session.tell("PermissionRequest", tool_name="Bash", tool_input={}, agent_id="helper")
+    for count, (more, state) in enumerate([({}, "needs_you"), ({"agent_id": "helper"}, "working")]):
+        session.tell("PostToolUse", tool_name="Read", tool_input={}, **more)
+        wait_until(lambda: person.sessions() and sum(
+            each["type"] == "tool.ended" for each in
+            person.get("/session", ref=f"claude-code:{session.id}")["events"]) > count,
+            "the call", 60)
+        assert person.sessions()[0]["state"] == state
+
+
 def random_history(chance):
     def one(seq):
         attention = {"attention_id": chance.choice("abc")}
+        need = {**attention, "kind": chance.choice(["permission", "idle"]),
+                "garth_agent_id": "helper" * (attention["attention_id"] == "c")}
         kind, data = chance.choice([
-            *[("attention.needed", {**attention, "kind": chance.choice(["permission", "idle"])})] * 3,
+            *[("attention.needed", need)] * 3,
             *[("attention.cleared", attention)] * 2,
             *[(kind, {}) for kind in ("session.started", "session.heartbeat", "session.heartbeat",
                                       "session.ended", "turn.started", "turn.transcript", "x.y")],
@@ -149,7 +163,8 @@ def test_search_and_filters(person, machine):
     machine.send(
         said(SESSION, 1, "ÉCOLE is 100% done", time_ms=now_ms() - 1000, about={
             "title": "Fix Login", "machine": "desk", "account_id": "work", "launched_by": OTHER}),
-        said(OTHER, 1, "100 done a_b!", about={"cwd": "~/shop", "branch": "tidy", "machine": "lap"}))
+        said(OTHER, 1, "100 done a_b!", about={
+            "cwd": "~/shop", "branch": "tidy", "machine": "lap"}))
     assert found(person) == [OTHER, SESSION]
     for query in ({"q": "fix LOGIN"}, {"q": "école"}, {"q": "%"}, {"machine": "desk"},
                   {"q": person.sessions()[1]["short_id"]}, {"account": "work"},
@@ -189,13 +204,13 @@ def test_silent_sessions_end_and_old_events_go(start_board, database):
     def states():
         return {each["ref"]: each["state"] for each in person.sessions()}
 
-    restart_later(board, "+7h")
+    board.restart("+7h")
     wait_until(lambda: states() == {SESSION: "done", OTHER: "needs_you"}, "the work to end", 60)
-    restart_later(board, "+4d")
+    board.restart("+4d")
     wait_until(lambda: states()[OTHER] == "done", "the need to end", 60)
     machine.send(said(SESSION, 3, "horse"))
     assert numbers(person, SESSION) == [1, 2, 3]
-    restart_later(board, "+6d")
+    board.restart("+6d")
     wait_until(lambda: found(person) == [SESSION] and numbers(person, SESSION) == [3],
                "the old events to go", 60)
     assert (found(person, q="zebra"), found(person, q="horse")) == ([], [SESSION])
@@ -211,8 +226,7 @@ def test_an_account_over_its_size_loses_its_least_recent_events(start_board, dat
         for seq in range(3):
             machine.send(event("x.y", session, seq, time_ms=now_ms() - age * HOUR_MS,
                                padding="x" * 200_000))
-    board.kill()
-    board.start()
+    board.restart()
     wait_until(lambda: numbers(person, sessions[1]) == [1, 2], "the excess to go", 60)
     assert found(person) == sessions[:2]
     assert (numbers(person, sessions[0]), numbers(other, SESSION)) == ([0, 1, 2], [0])

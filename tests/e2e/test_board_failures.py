@@ -124,7 +124,9 @@ def test_two_boards_share_the_work_and_one_goes_on_alone(start_board, postgres_s
 
 def test_boards_outlive_a_crash_of_postgres(start_board):
     with closing(Postgres()) as postgres:
-        first = start_board(database=postgres.new_database() + "?options=-csynchronous_commit%3Doff")
+        # The board must overrule this.
+        hasty = postgres.new_database() + "?options=-csynchronous_commit%3Doff"
+        first = start_board(database=hasty)
         second = start_board("--url", first.url, database=first.database)
         person = first.enrol()
         machine = person.pair()
