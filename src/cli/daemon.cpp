@@ -11,6 +11,7 @@
 #include "cli/output.h"
 #include "daemon/client.h"
 #include "daemon/daemon.h"
+#include "daemon/upgrade.h"
 #include "sessions/daemon_environment.h"
 #include "sys/error.h"
 #include "sys/text.h"
@@ -23,7 +24,7 @@ using daemon::Manager;
 daemon::Service service_for(const Site& site) {
   return {.name = "garth",
           .description = "garth: session events and signed commands",
-          .argv = {sys::own_executable(), "daemon"},
+          .argv = {daemon::called_program(site.folders.state), "daemon"},
           .environment = sessions::lasting_variables(site.environment)};
 }
 
@@ -50,10 +51,21 @@ void carry_out(const Site& site, const Options& options, const daemon::ServicePl
 void start_in_background(const Site& site) {
   const spool::Spool spool(site.folders.state);
   daemon::stop(spool);
-  start_supervised(site, {sys::own_executable(), "daemon", "--for", site.folders.state});
+  start_supervised(site, {daemon::called_program(site.folders.state), "daemon", "--for", site.folders.state});
   for (int count = 0; count < 2000 && daemon::ask_if_running(spool, spool::protocol::kStatus).is_null();
        ++count)
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
+}
+
+// For a daemon that a hook has started, with no variables. The hook's own HOME may be the agent's choice.
+Path home_with(const Path& state) {
+  constexpr std::string_view kUsualPlace = "/.local/state/garth";
+  const passwd* user = ::getpwuid(::getuid());
+  Path listed = user != nullptr ? user->pw_dir : "";
+  const std::string& text = state.native();
+  if (!text.ends_with(kUsualPlace) || sys::resolve(listed.native() + std::string(kUsualPlace)).real == state)
+    return listed;
+  return text.substr(0, text.size() - kUsualPlace.size());
 }
 
 }  // namespace
@@ -80,7 +92,11 @@ void remove_service(const Site& site, const Options& options, const daemon::Serv
 void keep_daemon_running(SessionStore& opened) {
   sessions::save_environment(opened.spool, opened.site.environment);
   const json::value running = daemon::ask_if_running(opened.spool, spool::protocol::kStatus);
-  if (net::member(running, "on_demand") != false && !net::is_true_at(running, "busy")) {
+  const bool is_on_demand = net::member(running, "on_demand") != false;
+  if (is_on_demand && net::is_true_at(running, "busy")) {
+    say("the daemon has agents running, so it goes on with the variables that it has; to start it afresh "
+        "with this shell's, run: garth daemon start");
+  } else if (is_on_demand) {
     try {
       if (!daemon::has_systemd(opened.site.environment)) fail("there is no systemd");
       install_service(opened.site, {}, service_for(opened.site));
@@ -102,7 +118,7 @@ int daemon_run(const Options& options) {
       sessions::save_environment(spool::Spool(site.folders.state), site.environment);
     return daemon::run(std::move(site), daemon::Tenure::kUntilStopped);
   }
-  if (const passwd* user = ::getpwuid(::getuid())) ::setenv("HOME", user->pw_dir, 0);
+  ::setenv("HOME", home_with(options.state).c_str(), 0);
   for (const auto& [name, value] : sessions::saved_environment(spool::Spool(options.state)))
     ::setenv(name.c_str(), value.c_str(), 1);
   Site site = Site::at("/");

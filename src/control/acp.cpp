@@ -159,7 +159,8 @@ class WithAcp final : public Conversation {
   }
 
   void take_tool(const json::value& update) {
-    constexpr std::size_t kMostOpen = 1000;
+    constexpr std::size_t kMostOpen = 256;
+    constexpr std::size_t kMostKeptBytes = 65'536;
     const std::string id(text_at(update, "toolCallId").substr(0, 128));
     if (tools_.size() == kMostOpen) tools_.clear();
     const auto [entry, is_new] = tools_.try_emplace(id);
@@ -174,7 +175,12 @@ class WithAcp final : public Conversation {
       wire_.used_tool({"tool.started", data});
     }
     const std::string_view status = text_at(update, "status");
-    if (status != "completed" && status != "failed") return;
+    if (status != "completed" && status != "failed") {
+      // An agent could otherwise fill the daemon's memory with calls that never end.
+      if (json::serialize(input).size() + text_at(update, "title").size() > kMostKeptBytes)
+        data.erase("input");
+      return;
+    }
     data["ok"] = status == "completed";
     if (const json::value& output = member(update, net::has(update, "rawOutput") ? "rawOutput" : "content");
         !output.is_null())

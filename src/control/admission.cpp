@@ -13,17 +13,21 @@ std::unexpected<json::object> refuse(std::string_view code, std::string_view det
   return std::unexpected(refusal(code, detail));
 }
 
+constexpr std::string_view kBehindLink = "that folder is behind a link that a box could have made";
 constexpr std::string_view kNotAllowed =
     "that folder is not allowed; at the machine, run: garth control folders add FOLDER";
 
 }  // namespace
 
-Admitted<sessions::Session> admit_session(sessions::Store& store, const Settings& settings,
+Admitted<sessions::Session> admit_session(const sessions::Desk& desk, const Settings& settings,
                                           const sessions::Reference& reference) {
-  auto session = store.find(reference);
+  auto session = desk.store.find(reference);
   if (!session || session->is_forgotten) return refuse("no_session", "this machine knows no such session");
   if (session->folder.empty()) return refuse("folder", "that session's folder is not known");
-  Path real = sys::resolve(session->folder).real;
+  const sys::Resolution place = sys::resolve(session->folder);
+  if (session->box.empty() && box::Reach(desk.folders.state, {}, {}).planted_link(place))
+    return refuse("folder", kBehindLink);
+  Path real = place.real;
   // The box may have put a link there, or a repository that would get a box of its own.
   if (!session->box.empty() &&
       (!sys::is_within(real, session->box) || !sys::is_directory(real) ||
@@ -43,8 +47,7 @@ Admitted<sessions::Session> admit_start(sessions::Store& store, Catalog& catalog
   const Folder* allowed = settings.folder_with(place.real);
   if (allowed == nullptr) return refuse("folder", kNotAllowed);
   if (!sys::is_directory(place.real)) return refuse("folder", "there is no such folder");
-  if (box::Reach(folders.state, {}, {}).planted_link(place))
-    return refuse("folder", "that folder is behind a link that a box could have made");
+  if (box::Reach(folders.state, {}, {}).planted_link(place)) return refuse("folder", kBehindLink);
   const Path checkout = workspace::find_checkout(place.real, folders.home);
   if (const auto why = box::why_no_checkout(checkout, folders); why && allowed->is_boxed)
     return refuse("folder",

@@ -6,6 +6,7 @@
 
 #include "control/catalog.h"
 #include "control/order.h"
+#include "sessions/chronicle.h"
 
 namespace garth::control {
 
@@ -13,7 +14,7 @@ template <class T>
 using Admitted = std::expected<T, json::object>;
 
 // The session that a command is for, with its real folder, which is an allowed one.
-Admitted<sessions::Session> admit_session(sessions::Store& store, const Settings& settings,
+Admitted<sessions::Session> admit_session(const sessions::Desk& desk, const Settings& settings,
                                           const sessions::Reference& reference);
 
 // The session that a start would make.

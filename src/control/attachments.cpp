@@ -1,6 +1,8 @@
 #include "control/attachments.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "net/digest.h"
 #include "net/encoding.h"
@@ -17,6 +19,11 @@ std::string size_text(std::int64_t bytes) {
                               : fmt::format("{:.1f} MB", size / kUnit / kUnit);
 }
 
+Path place_for(const Command& command) {
+  const Path place = Path(".sessionpipe/files") / command.session.id;
+  return command.kind == "prompt" ? place / command.nonce : place;
+}
+
 // A box may be writing there too, so no link is followed and nothing is written over.
 void write_files(const sys::BoxDir& folder, const Path& place, const Command& command,
                  const std::vector<std::string>& contents) {
@@ -29,7 +36,7 @@ void write_files(const sys::BoxDir& folder, const Path& place, const Command& co
         fail("{} is there already", inert(command.files[at].name));
     }
   } catch (const std::exception&) {
-    parent.remove_tree(place.filename());
+    remove_attachments(command, folder);
     throw;
   }
 }
@@ -40,8 +47,7 @@ net::Task<std::string> save_attachments(const Order& order, const sys::BoxDir& f
   const Command& command = order.command;
   if (command.files.empty()) co_return "";
   if (command.session.id.starts_with('.')) fail("a session whose id starts with a dot can have no files");
-  Path place = Path(".sessionpipe/files") / command.session.id;
-  if (command.kind == "prompt") place /= command.nonce;
+  const Path place = place_for(command);
   std::vector<std::string> contents;
   std::string lines = "\n\nAttached files (saved in this folder):";
   for (const Attachment& file : command.files) {
@@ -58,6 +64,15 @@ net::Task<std::string> save_attachments(const Order& order, const sys::BoxDir& f
   }
   write_files(folder, place, command, contents);
   co_return lines;
+}
+
+// By name, since a box could fill the folder with more than the daemon has time to remove.
+void remove_attachments(const Command& command, const sys::BoxDir& folder) {
+  if (command.files.empty()) return;
+  const Path place = place_for(command);
+  const sys::Fd opened = folder.open(place, O_PATH | O_DIRECTORY);
+  for (const Attachment& file : command.files) ::unlinkat(opened.get(), file.name.c_str(), 0);
+  folder.remove_empty_parents(place / command.files.front().name);
 }
 
 }  // namespace garth::control

@@ -9,4 +9,7 @@ namespace garth::control {
 // Throws, naming the file, and then leaves nothing.
 net::Task<std::string> save_attachments(const Order& order, const sys::BoxDir& folder);
 
+// For a message that no agent has had.
+void remove_attachments(const Command& command, const sys::BoxDir& folder);
+
 }  // namespace garth::control

@@ -31,6 +31,7 @@ struct Errand {
   sessions::Session session;
   std::string text;  // With its files.
   std::optional<sys::BoxDir> folder;
+  bool was_heard = false;  // By a process of ours. A later turn may need its files, even if this one fails.
 
   bool is_start() const { return order.command.kind == "start"; }
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "net/digest.h"
 #include "sessions/facts.h"
+#include "sessions/scrub.h"
 #include "sessions/sink.h"
 #include "sys/unicode.h"
 #include "sys/version.h"
@@ -94,7 +94,7 @@ bool hides_people_from(sessions::Store& store, std::string_view origin) {
 }
 
 void hide_people(json::object& machine, const sys::Folders& folders) {
-  machine["name"] = net::sha256_hex(machine["name"].as_string()).substr(0, 8);
+  machine["name"] = sessions::hidden_machine_name(machine["name"].as_string());
   machine.erase("accounts");
   for (const char* list : {"folders", "garth_unboxed"}) {
     if (!machine.contains(list)) continue;

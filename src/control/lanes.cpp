@@ -131,7 +131,7 @@ std::optional<json::object> Lanes::refresh(const Lane& lane, Errand& errand) {
   if (receiver == nullptr || receiver->key(errand.order.key_id) == nullptr)
     return refusal("untrusted_key", "its key is no longer trusted");
   if (sys::now_ms() > errand.order.expires_ms) return ack_of("expired");
-  auto session = admit_session(means_.desk.store, errand.settings, lane.session);
+  auto session = admit_session(means_.desk, errand.settings, lane.session);
   if (!session) return std::move(session.error());
   errand.session = std::move(*session);
   return std::nullopt;
@@ -148,12 +148,19 @@ net::Task<json::object> Lanes::deliver(Lane& lane, const Order& order) {
   } catch (const std::exception& error) {
     co_return ack_of("failed", error.what(), "file");
   }
-  while (true) {
-    if (auto ack = refresh(lane, errand)) co_return *ack;
-    auto ack = co_await try_to_deliver(lane, errand);
-    if (ack && lane.session != order.command.session) (*ack)["session"] = lane.session.text();
-    if (ack) co_return std::move(*ack);
+  std::optional<json::object> ack;
+  try {
+    while (!ack) {
+      ack = refresh(lane, errand);
+      if (ack) break;
+      ack = co_await try_to_deliver(lane, errand);
+      if (ack && lane.session != order.command.session) (*ack)["session"] = lane.session.text();
+    }
+  } catch (const std::exception& error) {
+    ack = ack_of("failed", error.what());
   }
+  if (ack->at("outcome") != "delivered" && !errand.was_heard) remove_attachments(order.command, folder);
+  co_return std::move(*ack);
 }
 
 net::Task<std::optional<json::object>> Lanes::try_to_deliver(Lane& lane, Errand& errand) {
@@ -188,16 +195,18 @@ net::Task<std::optional<json::object>> Lanes::try_to_deliver(Lane& lane, Errand&
   co_return std::nullopt;
 }
 
-net::Task<std::optional<json::object>> Lanes::try_held_process(const Errand& errand) {
+net::Task<std::optional<json::object>> Lanes::try_held_process(Errand& errand) {
   const Session& session = errand.session;
   const Reference reference = session.reference();
   const auto run = runs_.find(reference);
   const Drivable& agent = *run->launch().agent;
   if (run->is_closing() || run->has_ended() || count_writers(means_.desk, session) > 1 ||
+      run->launch().tools != errand.settings.receiver(errand.order.receiver)->tools ||
       run->launch().level != means_.catalog.level_now(agent, errand.settings, session.level)) {
     auto closing = runs_.close(run);
     co_await std::move(closing);
   } else if (runs_.has_room(reference)) {
+    errand.was_heard = true;
     auto turn = runs_.take_turn(errand, held_mode(agent));
     json::object ack = co_await std::move(turn);
     co_return ack;
@@ -233,6 +242,7 @@ net::Task<json::object> Lanes::launch(Lane& lane, Errand& errand, bool forks) {
   });
   auto turn = runs_.take_turn(errand, errand.is_start() ? held_mode(agent) : way);
   json::object ack = co_await std::move(turn);
+  errand.was_heard = run->is_named();
   if (forks && !run->is_named()) {
     means_.edit(original, [](Chronicle& chronicle) { chronicle.session().fork.clear(); });
     lane.session = original;

@@ -45,7 +45,7 @@ class Lanes {
 
   // These two are empty when it must be tried again.
   net::Task<std::optional<json::object>> try_to_deliver(Lane& lane, Errand& errand);
-  net::Task<std::optional<json::object>> try_held_process(const Errand& errand);
+  net::Task<std::optional<json::object>> try_held_process(Errand& errand);
 
   net::Task<json::object> launch(Lane& lane, Errand& errand, bool forks);
 

@@ -201,8 +201,12 @@ void Runs::make_room() {
 bool Runs::awaits_id(const spool::Job& job) const {
   return std::ranges::any_of(held_, [&](const Held& held) {
     const Run& run = *held.run;
-    return !run.is_named() && !run.has_ended() && held.session.harness == job.harness &&
-           run.launch().is_boxed != job.box.empty() && net::Clock::now() - run.last_used() < 1min;
+    const Launch& launch = run.launch();
+    const bool is_there =
+        launch.is_boxed ? !job.box.empty() && sys::is_within(launch.folder, job.box) : job.box.empty();
+    // An id that we chose is known already.
+    return launch.new_id.empty() && launch.resumed.empty() && !run.is_named() && !run.has_ended() &&
+           held.session.harness == job.harness && is_there && net::Clock::now() - run.last_used() < 1min;
   });
 }
 

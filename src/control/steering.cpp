@@ -123,7 +123,7 @@ void Steering::obey(Order order) {
       start(order, settings);
       return;
     }
-    auto session = admit_session(setup_.desk.store, settings, order.command.session);
+    auto session = admit_session(setup_.desk, settings, order.command.session);
     if (!session) {
       ack(std::move(session.error()));
     } else if (kind == "permission.answer") {

@@ -47,12 +47,15 @@ json::value ask(const supervisor::Site& site, std::string_view request) {
 
 void flush(const supervisor::Site& site) {
   const spool::Spool spool(site.folders.state);
-  const auto waiting = spool.waiting();
+  auto waiting = spool.waiting();
+  const auto is_read = [&] {
+    while (!waiting.empty() && !sys::exists(spool.jobs() / waiting.back())) waiting.pop_back();
+    return waiting.empty();
+  };
   // Some may wait for a session that is starting.
-  for (const auto end = Clock::now() + 10s;
-       !waiting.empty() && sys::exists(spool.jobs() / waiting.back()) && Clock::now() < end;) {
+  for (const auto end = Clock::now() + 10s; !is_read() && Clock::now() < end;) {
     ask(site, spool::protocol::kFlush);
-    if (sys::exists(spool.jobs() / waiting.back())) std::this_thread::sleep_for(10ms);
+    if (!is_read()) std::this_thread::sleep_for(10ms);
   }
 }
 

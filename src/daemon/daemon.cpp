@@ -325,7 +325,7 @@ int run(Site site, Tenure tenure) {
   if (!lock) return 0;
   sys::ignore_signal(SIGPIPE);
   sys::raise_descriptor_limit();
-  Upgrade upgrade;
+  Upgrade upgrade(site.folders.state);
   const sys::SignalQueue signals{SIGTERM, SIGINT, SIGHUP};
   try {
     Daemon daemon(site, spool, tenure, signals, upgrade);

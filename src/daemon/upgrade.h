@@ -3,14 +3,17 @@
 #include <string>
 #include <vector>
 
-#include "sys/files.h"
+#include "box/reach.h"
 
 namespace garth::daemon {
+
+// This program by the path that it was called by, which may be a link that an upgrade will swap.
+Path called_program(const Path& state);
 
 // Notices when a newer garth has been installed in place of the running one.
 class Upgrade {
  public:
-  Upgrade();
+  explicit Upgrade(const Path& state);
 
   bool is_ready();
 
@@ -18,6 +21,7 @@ class Upgrade {
   [[noreturn]] void restart() const;
 
  private:
+  box::Reach reach_;
   Path program_;
   std::string signature_;
   bool is_ready_ = false;

@@ -1,5 +1,6 @@
 #include "helper/calls.h"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -42,6 +43,16 @@ void copy_until_end(int from, int to) noexcept {
   }
 }
 
+// Empty if it is too large. All of it is read even so, or the agent's write would fail.
+std::string read_payload() {
+  try {
+    return sys::read_all(STDIN_FILENO, protocol::kMostHookBytes, "the payload");
+  } catch (const std::exception&) {
+    copy_until_end(STDIN_FILENO, sys::Fd(::open("/dev/null", O_WRONLY | O_CLOEXEC)).get());
+    return {};
+  }
+}
+
 }  // namespace
 
 void pass_on_hook(std::string_view agent) noexcept {
@@ -49,7 +60,7 @@ void pass_on_hook(std::string_view agent) noexcept {
   try {
     const std::string variables =
         sys::pack(sys::to_entries(spool::session_variables(sys::current_environment())));
-    const std::string payload = sys::read_all(STDIN_FILENO, protocol::kMostHookBytes, "the payload");
+    const std::string payload = read_payload();
     sys::write_all(STDOUT_FILENO, call(protocol::kHookCall, agent, sys::pack(std::array{variables, payload}),
                                        kLongestWaitMs));
   } catch (const std::exception&) {

@@ -56,7 +56,7 @@ void report(const std::vector<std::string>& words) noexcept {
     if (job.harness == "antigravity")
       sys::write_all(STDOUT_FILENO, job.event == "PreToolUse" ? R"({"decision":"ask"})" : "{}");
     job.payload = words.size() > 3 ? words[3] : read_payload();
-    if (job.payload.size() > spool::kMostPayloadBytes) return;
+    if (job.payload.size() > spool::kMostPayloadBytes) job.payload.clear();  // Which the daemon logs.
     const spool::Spool spool(words[0]);
     const std::string name = spool.add(job);
     spool.wake(sys::own_executable());

@@ -82,7 +82,9 @@ void Chronicle::learn(Excerpt excerpt) {
   if (const json::value* folder = excerpt.facts.if_contains("cwd");
       folder != nullptr && session_.folder.empty()) {
     const Path path = sys::normalized(net::as_text(*folder));
-    if (path.is_absolute() && path.native().size() < PATH_MAX) session_.folder = path;
+    // The kernel would read "..\0x" as "..".
+    if (path.is_absolute() && path.native().size() < PATH_MAX && !path.native().contains('\0'))
+      session_.folder = path;
   }
   // A box can claim no folder but its own.
   if (!session_.box.empty() && !session_.folder.empty() && !sys::is_within(session_.folder, session_.box))

@@ -68,6 +68,7 @@ void raise(Chronicle& chronicle, const Hearing& heard, json::object data) {
   }
   chronicle.clear([](const Attention& open) { return open.id.starts_with("notif-"); }, "unknown");
   if (!data.contains("message")) net::put_text(data, "message", heard.gist);
+  net::put_text(data, "garth_agent_id", heard.subagent);
   chronicle.raise({.id = id, .subagent = heard.subagent, .data = std::move(data)});
 }
 
@@ -108,6 +109,12 @@ bool Scribe::take(const std::string& name, const spool::Job& job) {
     return true;
   }
   has_heard_from_host_ = has_heard_from_host_ || job.box.empty();
+  if (job.payload.empty()) {
+    setup_.complain(fmt::format("left out a hook of {} {}: its payload was too large, or never came",
+                                job.harness,
+                                job.box.empty() ? "on the host" : "in the box of " + job.box.native()));
+    return true;
+  }
   const Home home(desk_.folders, desk_.environment, job.box);
   auto heard = hear(job, [&](std::string_view thread) { return find_rollout(home, job, thread); });
   if (!heard) return true;
@@ -144,7 +151,9 @@ bool Scribe::drain() {
   const auto names = spool_.waiting();
   if (names.empty()) return false;
   store::Database& database = desk_.store.database();
-  const auto end = std::chrono::steady_clock::now() + (kMoment * (1 + (std::ssize(names) / 500)));
+  // The host and each box have a share, so that one box's backlog holds up no other's events.
+  const auto share = kMoment * (1 + (std::ssize(names) / 500));
+  std::map<std::string, std::chrono::steady_clock::duration> spent_by_source;
   std::vector<std::string> done;
   bool has_more = false;
   desk_.store.transaction([&] {
@@ -154,7 +163,11 @@ bool Scribe::drain() {
     const auto done_before = done;
     for (const std::string& name : names) {
       if (contains(done_before, name)) continue;
-      if (has_more = !done.empty() && std::chrono::steady_clock::now() > end; has_more) break;
+      auto& spent = spent_by_source[name.substr(std::min(name.find('+'), name.size()))];
+      has_more = has_more || spent > share;
+      if (spent > share) continue;
+      const auto began = std::chrono::steady_clock::now();
+      const std::size_t count = done.size();
       std::optional<spool::Job> job;
       try {
         job = spool::Job::unpacked(
@@ -174,6 +187,8 @@ bool Scribe::drain() {
         done.push_back(name);
       }
       database.execute("RELEASE job");
+      // Jobs that must wait would otherwise use up every share.
+      if (done.size() > count) spent += std::chrono::steady_clock::now() - began;
     }
     database.execute("DELETE FROM done_jobs");
     store::Statement note = database.prepare("INSERT INTO done_jobs VALUES (?)");

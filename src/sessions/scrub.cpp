@@ -4,6 +4,7 @@
 #include <array>
 #include <vector>
 
+#include "net/digest.h"
 #include "redact/arguments.h"
 #include "redact/names.h"
 #include "redact/pii.h"
@@ -74,6 +75,10 @@ json::value scrubbed_at(const json::value& value, const View& view, int depth) {
 
 json::value scrubbed(const json::value& value, const View& view) {
   return scrubbed_at(value, view, 0);
+}
+
+std::string hidden_machine_name(std::string_view name) {
+  return net::sha256_hex(name).substr(0, 8);
 }
 
 }  // namespace garth::sessions

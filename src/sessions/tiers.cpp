@@ -71,6 +71,7 @@ const std::map<std::string_view, Type>& types() {
          {"kind"},
          {"tool", 1},
          {"message", 1, kText, kShort},
+         {"garth_agent_id", 1},
          {"garth_salt", 1},
          {"garth_needs_confirm", 1},
          {"garth_note", 1, kText, kShort},
@@ -144,7 +145,7 @@ json::object shaped_session(const json::value& source, const View& view) {
   if (!view.hides_people) return session;
   session.stable_erase("account_id");
   if (const auto machine = net::text_at(source, "machine"); !machine.empty())
-    session["machine"] = net::sha256_hex(machine).substr(0, 8);
+    session["machine"] = hidden_machine_name(machine);
   return session;
 }
 

@@ -25,6 +25,8 @@ bool is_locked(const Path& path) {
 
 std::string Spool::add(const Job& job) const {
   std::string name = fmt::format("{:020}-{}", sys::now_ns(), ::getpid());
+  // So that the daemon can tell one box's jobs from another's without reading them.
+  if (!job.box.empty()) name += fmt::format("+{:x}", std::hash<std::string>{}(job.box.native()));
   const Path staged = jobs() / ("." + name);
   const auto create = [&] { return ::open(staged.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600); };
   sys::Fd file(create());

@@ -17,6 +17,7 @@ namespace protocol = box::protocol;
 
 constexpr int kMostCallers = 512;
 constexpr int kMostPayloads = 8;
+constexpr int kMostRelayed = 32;  // Of waiters, and of hooks. The daemon's room for them is every box's.
 constexpr std::chrono::seconds kSendingLimit{10};
 
 std::string label_for(const monitor::Report& report) {
@@ -87,8 +88,19 @@ net::Task<> Intake::serve_call(net::Stream& caller) {
   has_room_.notify();
 
   if (verb == protocol::kRequestCall) answer = co_await answer_request(subject, reason, caller);
-  if (verb == protocol::kWaitCall) co_await setup_.outlet.relay_message(subject, caller);
-  if (!job.empty()) co_await setup_.outlet.relay_answer(job, caller);
+  if (verb == protocol::kWaitCall && waiters_ == kMostRelayed) {
+    answer =
+        fmt::format("{}{} waiters run in this box already; end one", protocol::kNotGranted, kMostRelayed);
+  } else if (verb == protocol::kWaitCall) {
+    ++waiters_;
+    co_await setup_.outlet.relay_message(subject, caller);
+    --waiters_;
+  }
+  if (!job.empty() && held_hooks_ < kMostRelayed) {
+    ++held_hooks_;
+    co_await setup_.outlet.relay_answer(job, caller);
+    --held_hooks_;
+  }
   if (verb == protocol::kStatusCall) answer = setup_.describe_box();
   co_await caller.send(answer);
 }
@@ -116,6 +128,7 @@ net::Task<std::string> Intake::answer_hook(std::string_view agent_name, std::str
   const agents::Agent* agent = agents::find(agent_name);
   if (agent == nullptr) co_return "";
   spool::Job job = job_for(*agent, packed, socket);
+  if (job.payload.empty()) setup_.outlet.add(job);  // It was too large, which the daemon logs.
   monitor::Report report;
   {
     const json::value payload = net::parse_loose_json(job.payload);

@@ -39,6 +39,8 @@ class Intake {
   net::Listener listener_;
   int callers_ = 0;
   int with_payload_ = 0;
+  int waiters_ = 0;
+  int held_hooks_ = 0;
   net::Signal has_room_;
 };
 

@@ -10,6 +10,20 @@ namespace garth::supervisor {
 
 using namespace std::chrono_literals;
 
+namespace {
+
+// An upgrade may have removed this version's helper, which must not end the box.
+void start_daemon(const spool::Spool& spool, const Site& site) noexcept {
+  try {
+    if (!sys::exists(spool.environment())) sessions::save_environment(spool, site.environment);
+    spool.wake(box::find_helper());
+  } catch (const std::exception&) {
+    return;  // The jobs stay for the next that starts it.
+  }
+}
+
+}  // namespace
+
 bool Outlet::has_room() {
   constexpr std::size_t kMostJobs = 2000;
   constexpr std::size_t kMostBytes = std::size_t{64} << 20;
@@ -52,14 +66,8 @@ net::Task<> Outlet::wake_soon() {
 }
 
 void Outlet::wake_daemon() noexcept {
-  try {
-    has_room();
-    if (unread_.empty()) return;
-    if (!sys::exists(spool_.environment())) sessions::save_environment(spool_, site_.environment);
-    spool_.wake(box::find_helper());
-  } catch (const std::exception&) {
-    return;  // The jobs stay for the next that starts it.
-  }
+  has_room();
+  if (!unread_.empty()) start_daemon(spool_, site_);
 }
 
 // False if the daemon hung up with nothing to say.
@@ -98,7 +106,7 @@ net::Task<> Outlet::relay_message(std::string session, net::Stream& caller) {
       co_await caller.send(refusal);
       co_return;
     }
-    spool_.wake(box::find_helper());
+    start_daemon(spool_, site_);
     sys::Channel daemon = spool_.call();
     if (daemon.send(spool::protocol::kListen, {site_.project.checkout(), session})) {
       auto relaying = relay(std::move(daemon), caller, std::string(1, box::protocol::kGranted));

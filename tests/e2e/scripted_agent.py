@@ -61,6 +61,11 @@ def take_turn(text):
                                 b'{"method": "session/update", "params": []}\n' + b"[" * 99999
                                 + b"\n" + b"x" * (33 << 20) + b"\n")
         say("Still here")
+    elif word == "write":
+        for size in map(int, rest):
+            for update in ({"rawInput": "a " * size}, {"status": "completed"}):
+                send(method="session/update", params={"update": {
+                    "sessionUpdate": "tool_call", "toolCallId": str(size), **update}})
     elif word == "find":
         say(str(has(rest[0])))
     elif word == "hold":

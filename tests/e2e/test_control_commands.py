@@ -16,8 +16,9 @@ from harness.receiver import HOUR_MS, answer, new_session, now_ms
 from harness.signing import DeviceKey, Passkey
 from harness.waiting import wait_until
 from hosting import program
-from surroundings import link
-from telling import state_of
+from sinking import daemon_pid
+from surroundings import link, write
+from telling import Session, state_of
 
 
 @pytest.fixture(autouse=True)
@@ -294,3 +295,75 @@ def test_kills_and_a_failing_receiver_repeat_nothing_and_lose_no_ack(workspace, 
         assert {ack["outcome"] for ack in receiver.acks_of(message)} == {outcomes[message]}
         assert (outcomes[message], texts.count(text)) in [
             ("delivered", 1), ("failed", 0), ("failed", 1)]
+
+
+def test_a_host_session_does_not_follow_a_link_that_a_box_put_in_its_place(workspace, receiver):
+    session, other = new_session(), workspace.new_checkout("other")
+    unbox(workspace, other)
+    write(workspace.checkout / "part/file")
+    report(workspace, "SessionEnd", session, cwd=str(workspace.checkout / "part"))
+    assert verdict(receiver.command("prompt", session, text="here")) == DELIVERED
+    workspace.sh(f"mv part moved; ln -s {other} part")
+
+    ack = receiver.command("prompt", session, text="there")
+
+    assert verdict(ack) == refused("folder") and "link" in ack["detail"]
+
+
+def test_a_start_that_is_slow_to_begin_holds_up_no_other_session(workspace, receiver):
+    program(workspace, "claude", '[ "$1" = --help ] || { touch begun; cat > /dev/null; }')
+    receiver.enqueue(signed_start(receiver, workspace.checkout))
+    wait_until((workspace.checkout / "begun").exists, "the agent", 60)
+
+    assert Session(workspace).tell("SessionStart").events()
+
+
+def test_a_receivers_tools_are_those_that_it_named_at_pairing(workspace, receiver, agent):
+    agent.write_text(agent.read_text().replace("mode=none", 'printf "%s\\n" "$@" > arguments'))
+    session = new_session()
+
+    def allowed(ack):
+        assert verdict(ack) == DELIVERED
+        words = (workspace.checkout / "arguments").read_text().split()
+        return [word for word in words if "allowedTools" in word]
+    receiver.discovery["control"]["session_tools"] = ["mcp__a", "Bash", "mcp__b,Bash", "mcp__c__d"]
+    assert allowed(start(receiver, workspace.checkout)) == []
+
+    # A daemon of the person's own is not restarted by a pairing, so it keeps its processes.
+    daemon = workspace.start_garth("daemon")
+    wait_until(lambda: daemon_pid(workspace) == daemon.pid, "it to take over", 60)
+    assert "unasked: mcp__a, mcp__c__d\n" in receiver.connect(workspace).stderr
+    assert allowed(start(receiver, workspace.checkout, session)) == [
+        "--allowedTools=mcp__a,mcp__c__d"]
+
+    receiver.discovery["control"]["session_tools"] = []
+    receiver.connect(workspace)
+    assert allowed(receiver.command("prompt", session, text="again")) == []
+
+
+def test_only_a_host_agent_gets_the_variables_of_the_shell_that_started_the_daemon(
+        workspace, receiver, agent, model_api):
+    agent.write_text(agent.read_text().replace("$place $mode", "$place ${MY_KEY-none}"))
+    set_up_claude(workspace, model_api, made_up_api_key(), program=agent)
+
+    def seen():
+        return start(receiver, workspace.checkout)["reply"].split()[:2]
+    assert "agents running" not in receiver.connect(workspace, env={"MY_KEY": "first-key"}).stderr
+    assert seen() == ["host", "first-key"]
+    assert "agents running" in receiver.connect(workspace, env={"MY_KEY": "unused"}).stderr
+    workspace.garth("daemon", "start", env={"MY_KEY": "second-key"})
+    assert seen() == ["host", "second-key"]
+    assert b"second-key" not in (state_of(workspace) / "sessions/environment").read_bytes()
+
+    workspace.garth("control", "folders", "add", workspace.checkout)
+    assert seen() == ["box", "none"]
+
+
+def test_one_box_cannot_take_every_waiters_place(workspace, receiver):
+    session = Session(workspace, box=workspace.checkout).tell("SessionStart")
+    name = f"claude-code:{session.id}"
+    box = workspace.start_garth("run", "--", "bash", "-c", f"""
+        for n in $(seq 33); do garth wait --session {name} 2>&1 & done; wait -n; echo one; wait""")
+
+    assert "32 waiters run in this box" in box.stdout.readline()
+    assert receiver.command("prompt", name, text="wake")["mode"] == "waiter"

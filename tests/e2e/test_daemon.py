@@ -13,6 +13,7 @@ from harness.host_agent import HELPER, HostAgent, daemons_of, supervisors_of
 from harness.programs import GARTH
 from harness.waiting import wait_until
 from sinking import PATIENCE, FileSink, calls_in, daemon_pid, sink_row
+from surroundings import link
 
 UNIT = ".config/systemd/user/garth.service"
 
@@ -197,3 +198,40 @@ def test_it_restarts_onto_a_newer_version_once_it_is_idle(workspace, receiver):
     receiver.await_event("tool.started", call_id="two")
     assert (calls_in(receiver.events), receiver.duplicates) == (["one", "two"], 0)
     assert daemon_pid(workspace) == daemon.pid
+
+
+def newer_garth(path):
+    """Notes beside itself that it was asked its version."""
+    write_script(path, f'[ "$1" = --version ] || exec {GARTH} "$@"\n'
+                       f"touch {path}.asked; echo garth 10.0.0")
+    return path
+
+
+def test_it_follows_a_link_that_an_upgrade_swaps(workspace, receiver):
+    receiver.connect(workspace)
+    garth = link(workspace.home / "bin/garth", installed_in(workspace.home / "old"))
+    assert f'ExecStart="{garth}"' in workspace.host(garth, "daemon", "install", "--dry-run").stdout
+    workspace.host(garth, "daemon", "start")
+    program = Path(f"/proc/{daemon_pid(workspace)}/exe")
+    assert program.readlink() == workspace.home / "old/garth"
+
+    link(workspace.home / "bin/next", newer_garth(workspace.home / "new/garth")).rename(garth)
+
+    wait_until(lambda: program.readlink() == GARTH, "the restart", PATIENCE)
+
+
+def test_it_runs_no_upgrade_that_a_box_could_have_written(workspace):
+    file = FileSink(workspace)
+    workspace.run("true")
+    garth = installed_in(workspace.checkout / "build")
+    daemon = workspace.start(garth, "daemon")
+    wait_until(lambda: daemon_pid(workspace) == daemon.pid, "the daemon", PATIENCE)
+
+    newer_garth(garth)
+
+    # The round that finds an agent dead also looks for a newer version.
+    dying = HostAgent(workspace)
+    workspace.host("timeout", "60", *dying.hook("UserPromptSubmit"),
+                   stdin=dying.payload("UserPromptSubmit", prompt="Hello"))
+    wait_until(lambda: "session.ended" in file.path.read_text(), "such a round", PATIENCE)
+    assert not garth.with_suffix(".asked").exists()

@@ -253,3 +253,27 @@ def test_no_file_is_written_through_a_planted_link(workspace, receiver):
 
     assert way(receiver.command("prompt", session, **options)) == "api"
     assert list(outside.iterdir()) == []
+
+
+def test_files_stay_only_if_an_agent_has_had_their_message(workspace, receiver):
+    def send(text, name):
+        ack = receiver.command("prompt", session, text=text, files=[receiver.upload(name, b"hi")])
+        saved = workspace.checkout.glob(".sessionpipe/files/*/*/*")
+        return ack["outcome"], [file.name for file in saved]
+    session, _ = start(workspace, receiver, "goose")
+    assert send("die", "heard") == ("failed", ["heard"])
+    write(workspace.checkout / "no-load")
+    assert send("lost", "unheard") == ("unsupported", ["heard"])
+
+    write(workspace.checkout / "no-login")
+    _, ack = start(workspace, receiver, "goose", files=[receiver.upload("first", b"hi")])
+    assert ack["outcome"] == "failed"
+    assert len(list(workspace.checkout.glob(".sessionpipe/files/*"))) == 1
+
+
+def test_a_large_input_is_not_kept_until_its_call_ends(workspace, receiver):
+    session, _ = start(workspace, receiver, "goose", "write 10 100000")
+    receiver.await_event("turn.ended", session)
+
+    for kind, inputs in [("tool.started", [True, True]), ("tool.ended", [True, False])]:
+        assert ["input" in event["data"] for event in receiver.events_of(kind, session)] == inputs

@@ -1,9 +1,10 @@
 """A box speaks only for its own sessions, and only its own home is read for it."""
 
+import fcntl
 import json
 
 from surroundings import write
-from telling import Session, data_of, record, stored, tail
+from telling import Session, data_of, record, state_of, stored, tail
 from test_timeline import act
 
 
@@ -32,8 +33,8 @@ def test_a_box_claims_no_folder_but_its_own_and_no_approval(workspace):
         session = Session(workspace, box=workspace.checkout, cwd=f"{workspace.checkout}{claimed}")
         return session.tell("SessionStart").facts()["cwd"]
 
-    assert [folder(claimed) for claimed in ("/src", "/../other", "-other")] == [
-        "~/project/src", "~/project", "~/project"]
+    assert [folder(claimed) for claimed in ("/src", "/../other", "-other", "/..\0")] == [
+        "~/project/src", "~/project", "~/project", "~/project"]
 
     session = Session(workspace, box=workspace.checkout)
     for call in ("call-1", "garth-1"):
@@ -82,3 +83,32 @@ with turn("fetch"):
     assert "GET data.test/report 200" in seen["requests"]
     assert "curl -s https://other.test/" in seen["commands"]
     assert b"hunter2" not in stored(workspace) and "unexplained" not in json.dumps(seen)
+
+
+def test_a_payload_over_the_limit_is_read_to_its_end_and_logged(workspace):
+    session = Session(workspace, box=workspace.checkout).tell("SessionStart")
+    log = state_of(workspace) / "sessions/log"
+    assert session.events() and not log.exists()
+
+    workspace.run("bash", "-o", "pipefail", "-c", "head -c 20M /dev/zero | garth hook claude")
+
+    assert len(session.events()) == 1
+    assert f"in the box of {workspace.checkout}: its payload was too large" in log.read_text()
+
+
+def test_a_boxs_backlog_holds_up_no_other_session(workspace):
+    heavy, other = Session(workspace), Session(workspace)
+    workspace.sh("cd; cat > a; cp a b", stdin=record("assistant", "word") * 50_000)
+    workspace.garth("hooks", "install")
+    with open(state_of(workspace) / "sessions/lock", "a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # So that no daemon starts.
+        act(workspace, f"""
+for name in "ab" * 4:
+    tell("Stop", session_id="{heavy.id}", transcript_path="{workspace.home}/" + name)
+""")
+        other.tell("SessionStart")
+
+    order = [event["session"]["id"] for event in tail(workspace, tier=0)]
+
+    assert order[0] == order[-1] == heavy.id and other.id in order
+    assert len(data_of(heavy.events(tier=0), "turn.ended")) == 8

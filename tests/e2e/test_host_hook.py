@@ -10,6 +10,7 @@ import pytest
 from harness.host_agent import HELPER, HostAgent, daemons_of, state_of
 from harness.waiting import wait_until
 from sinking import PATIENCE, FileSink, calls_in, daemon_pid
+from telling import tail
 
 SILENCE = (0, "", "")
 
@@ -92,6 +93,8 @@ def test_a_huge_payload_is_read_to_its_end(workspace, agent, mebibytes, calls):
 
     agent.call("after")
     assert file.calls_up_to("after") == calls
+    log = state_of(workspace) / "sessions/log"
+    assert (log.exists() and "was too large" in log.read_text()) == ("huge" not in calls)
 
 
 def test_it_ends_though_the_agent_leaves_its_input_open(workspace, agent):
@@ -117,3 +120,11 @@ def test_the_daemon_keeps_none_of_the_agents_pipes_or_variables(workspace, agent
     with open(ours) as pipe, open(f"/proc/{daemon_pid(workspace)}/environ") as variables:
         assert pipe.read() == ""
         assert "AGENTS_OWN" not in variables.read()
+
+
+def test_with_no_set_up_the_daemon_takes_the_home_that_has_its_state(workspace, agent):
+    payload = agent.payload("SessionStart", source="startup")
+    workspace.host(*agent.hook("SessionStart"), stdin=payload, env={"HOME": "/chosen"})
+    wait_until(lambda: not os.listdir(state_of(workspace) / "sessions/spool"), "a daemon", PATIENCE)
+
+    assert tail(workspace)[0]["session"]["cwd"] == "~/project"
