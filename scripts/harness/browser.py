@@ -12,8 +12,8 @@ from harness.programs import BUILD
 
 PLAYWRIGHT = BUILD / "agents/playwright/node_modules/playwright-core"
 PHONE = {"viewport": {"width": 390, "height": 780}, "isMobile": True, "hasTouch": True}
-DESKTOP = {"viewport": {"width": 1280, "height": 780}}
-PATIENCE_MS = 40_000
+DESKTOP = {"viewport": {"width": 1280, "height": 780}, "isMobile": False, "hasTouch": False}
+PATIENCE_MS = 60_000
 
 
 class Remote:

@@ -7,6 +7,8 @@ import pytest
 from harness import scripted_model
 from harness.authority import Authority
 from harness.board import Board
+from harness.board_page import enrol
+from harness.browser import Browser, Device
 from harness.hosts import resolving
 from harness.origin import Origin, Response
 from harness.postgres import Postgres
@@ -105,3 +107,38 @@ def terminal(workspace):
         def start(*command, **size):
             return stack.enter_context(closing(Terminal(workspace, command, **size)))
         yield start
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with closing(Browser()) as made:
+        yield made
+
+
+@pytest.fixture
+def new_device(browser):
+    """Opens a browser profile. An uncaught error or a CSP violation in it fails the test."""
+    devices = []
+
+    def make(**options):
+        devices.append(Device(browser, **options))
+        return devices[-1]
+    yield make
+    faults = [fault for device in devices for fault in device.faults()]
+    for device in devices:
+        device.close()
+    assert faults == []
+
+
+@pytest.fixture
+def local_board(start_board):
+    """For tests that the choice of database has no bearing on."""
+    return start_board()
+
+
+@pytest.fixture
+def phone(local_board, new_device):
+    """The owner's, signed in."""
+    device = new_device()
+    enrol(device, local_board.first_link, "Phone", "Ada")
+    return device

@@ -180,6 +180,8 @@ class Gatherer {
     const hasEnded = event.type === "tool.ended";
     const name = asText(data.call_id) || `tool ${asText(data.tool)}`;
     let call = this.calls.get(name);
+    // Of two reports of one call's end, the first stands.
+    if (hasEnded && data.call_id && call?.ok !== undefined) return;
     if (!call || call.ok !== undefined || (!hasEnded && !data.call_id)) {
       call = { is: "call", key: event.id, tool: asText(data.tool), error: "", isSubagents: !!data.agent_id };
       this.calls.set(name, call);

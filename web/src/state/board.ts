@@ -56,3 +56,6 @@ changes.listen((change) => {
   if (touchesSessions(change)) overview.refresh();
   if (change.machines) machines.refresh();
 });
+
+// A machine goes offline by falling silent, which makes no change to tell of.
+setInterval(() => me.value.data?.account && !document.hidden && machines.refresh(), 30_000);

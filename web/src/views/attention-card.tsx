@@ -16,6 +16,18 @@ import { Phrases } from "../ui/layout";
 import { Caution, Problem } from "../ui/notices";
 import { Time } from "../ui/time";
 
+const SETTLING_MS = 500;
+
+/** A box could time a request so that its button takes another's place just before a tap. */
+function useIsSettled(): boolean {
+  const [isSettled, setSettled] = useState(false);
+  useLayoutEffect(() => {
+    const timer = setTimeout(() => setSettled(true), SETTLING_MS);
+    return () => clearTimeout(timer);
+  }, []);
+  return isSettled;
+}
+
 /** Undefined until this very id, salt and text have been checked. */
 function useMatch({ id, salt, text, form }: Attention): boolean | undefined {
   const subject = JSON.stringify([id, salt, text]);
@@ -29,6 +41,7 @@ function useMatch({ id, salt, text, form }: Attention): boolean | undefined {
 
 function Answers({ session, attention, machine, canAllow }: Waiting & { machine: Machine; canAllow: boolean }) {
   const action = useAction();
+  const isSettled = useIsSettled();
   const [note, setNote] = useState("");
   const [commandId, setCommandId] = useState<string>();
   const command = useCommand(session.ref, commandId);
@@ -71,7 +84,7 @@ function Answers({ session, attention, machine, canAllow }: Waiting & { machine:
           <Button
             look="primary"
             icon={attention.needsConfirm ? "key" : undefined}
-            isBusy={action.isBusy}
+            isBusy={action.isBusy || !isSettled}
             onClick={answer("allow")}
           >
             {attention.needsConfirm ? "Allow with passkey" : "Allow"}

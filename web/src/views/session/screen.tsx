@@ -61,7 +61,7 @@ function Conversation({ sessionRef, page, history }: Props) {
   return (
     <div class="session">
       <SessionHeader harness={harness} session={session} machine={machine} sent={sent} isWaiting={waiting.length > 0} />
-      <Scroller oldest={page.events[0]?.id} jumpsAt={sent.length}>
+      <Scroller oldest={page.events[0]?.id} jumpsAt={sent.at(-1)?.key}>
         {page.more && (
           <Button isBusy={older.isBusy} onClick={() => older.run(history.showOlder)}>
             Show earlier

@@ -1,31 +1,57 @@
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
 
-const NEAR_PX = 60;
+const NEAR_PX = 40;
 
 interface Props {
   /** When this changes, content has been added above. */
   oldest?: string;
   /** When this changes, the person has sent something and wants to see it. */
-  jumpsAt: number;
+  jumpsAt?: string;
   children: ComponentChildren;
 }
 
-/** Follows the end of a conversation, unless the person has scrolled away from it. */
+function distanceFromEnd(box: HTMLElement | null): number {
+  return box ? box.scrollHeight - box.scrollTop - box.clientHeight : 0;
+}
+
+/** Follows the end of a conversation, until the person scrolls up or opens something. */
 export function Scroller({ oldest, jumpsAt, children }: Props) {
   const element = useRef<HTMLDivElement>(null);
-  const before = useRef({ oldest, jumpsAt });
-  const box = element.current;
+  const isFollowing = useRef(true);
   // Read before this render changes the content.
-  const fromEnd = box ? box.scrollHeight - box.scrollTop - box.clientHeight : 0;
+  const distance = useRef(0);
+  distance.current = distanceFromEnd(element.current);
+
   useLayoutEffect(() => {
-    const scroller = element.current;
-    if (!scroller) return;
-    const end = scroller.scrollHeight - scroller.clientHeight;
-    if (fromEnd < NEAR_PX || jumpsAt !== before.current.jumpsAt) scroller.scrollTop = end;
-    else if (oldest !== before.current.oldest) scroller.scrollTop = end - fromEnd;
-    before.current = { oldest, jumpsAt };
-  });
+    const box = element.current;
+    if (!box) return;
+    let top = 0;
+    box.onscroll = () => {
+      isFollowing.current = distanceFromEnd(box) < NEAR_PX || (isFollowing.current && box.scrollTop >= top);
+      top = box.scrollTop;
+    };
+    box.onclick = ({ target }) => {
+      if (target instanceof Element && target.closest("summary, .unfold")) isFollowing.current = false;
+    };
+    const observer = new ResizeObserver(() => {
+      if (isFollowing.current) box.scrollTop = box.scrollHeight;
+      else isFollowing.current = distanceFromEnd(box) < 1;
+    });
+    for (const one of [box, ...box.children]) observer.observe(one);
+    return () => observer.disconnect();
+  }, []);
+
+  useLayoutEffect(() => {
+    const box = element.current;
+    if (box && oldest) box.scrollTop = box.scrollHeight - box.clientHeight - distance.current;
+  }, [oldest]);
+
+  useLayoutEffect(() => {
+    isFollowing.current = true;
+    element.current?.scrollTo(0, element.current.scrollHeight);
+  }, [jumpsAt]);
+
   return (
     <div class="scroller" ref={element}>
       <div class="column" role="log" aria-label="Conversation" aria-live="off">

@@ -71,7 +71,9 @@ export function Notifications() {
       )}
       <form class="inline" onSubmit={addWebhook}>
         <Input label="Webhook, such as an ntfy topic" name="url" placeholder="https://" inputMode="url" required />
-        <Button isBusy={action.isBusy}>Add</Button>
+        <Button label="Add the webhook" isBusy={action.isBusy}>
+          Add
+        </Button>
       </form>
       <Problem error={action.error} />
     </Section>

@@ -55,7 +55,9 @@ export function Passkeys({ account }: { account: Account }) {
       </ul>
       <form class="inline" onSubmit={add}>
         <Input label="Another passkey, from this browser" name="name" placeholder="Its name" required maxLength={80} />
-        <Button isBusy={action.isBusy}>Create</Button>
+        <Button label="Create the passkey" isBusy={action.isBusy}>
+          Create
+        </Button>
       </form>
       <Problem error={action.error} />
       <Invitation guest="device" verb="Add a phone or another device" />

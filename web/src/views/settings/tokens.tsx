@@ -50,7 +50,9 @@ export function Tokens() {
       </ul>
       <form class="inline" onSubmit={create}>
         <Input label="New token for sending events" name="name" placeholder="Its name" required maxLength={80} />
-        <Button isBusy={action.isBusy}>Create</Button>
+        <Button label="Create the token" isBusy={action.isBusy}>
+          Create
+        </Button>
       </form>
       <Problem error={action.error} />
       {made && data?.tokens.some(({ id }) => id === made.id) && (
