@@ -11,8 +11,10 @@ from typing import Any
 from harness.programs import BUILD
 
 PLAYWRIGHT = BUILD / "agents/playwright/node_modules/playwright-core"
-PHONE = {"viewport": {"width": 390, "height": 780}, "isMobile": True, "hasTouch": True}
-DESKTOP = {"viewport": {"width": 1280, "height": 780}, "isMobile": False, "hasTouch": False}
+Options = dict[str, Any]
+PHONE: Options = {"viewport": {"width": 390, "height": 780}, "isMobile": True, "hasTouch": True}
+DESKTOP: Options = {"viewport": {"width": 1280, "height": 780}, "isMobile": False,
+                    "hasTouch": False}
 PATIENCE_MS = 60_000
 
 

@@ -115,7 +115,7 @@ def test_another_device_signs_once_a_trusted_key_has_vouched_for_it(phone, new_d
     execution = client.start("tool", "vouched")
     laptop.follow("Inbox")
     laptop.press("Allow with passkey")
-    laptop.see("No passkey answered")
+    laptop.see("does not trust this browser's passkey yet")
 
     laptop.follow("Machines")
     phone.follow("Machines")

@@ -63,6 +63,7 @@ def test_what_an_agent_wrote_stays_text(phone, sender):
     sender.send("hostile", *turn(
         MARKUP, f"# {MARKUP}\n- **{MARKUP}**\n```\n{MARKUP}\n```",
         ("tool.ended", {**call, "ok": False, "error": MARKUP, "output": vnode}),
+        ("tool.ended", {**call, "ok": True}),
         ("garth.observed", {"call_id": "c", "programs": [MARKUP, vnode], "hosts": vnode}),
         ("files.changed", {"paths": [MARKUP]})),
         ("attention.needed", {"attention_id": f"garth-{digest}", "kind": "permission",

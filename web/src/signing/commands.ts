@@ -3,7 +3,7 @@
 import { post, upload } from "../api/client";
 import type { PublicKey } from "../api/types";
 import type { Machine } from "../model/machine";
-import { fetchKeys } from "../state/board";
+import { fetchKeys, me } from "../state/board";
 import { readAttachments } from "./attachments";
 import { dayKeyUnder, signWith } from "./day-key";
 import { randomBytes, toBase64url } from "./encoding";
@@ -34,10 +34,17 @@ async function trustedPasskeys(machine: Machine): Promise<string[]> {
   throw new Error(`${machine.name} trusts none of your passkeys. There, run: garth control pair ${location.origin}`);
 }
 
+/** The likeliest reason for a silent passkey is a device that joined after the machine paired. */
+function explainSilence(machine: Machine, error: Error): never {
+  if (machine.keys.includes(me.value.data?.account?.key_id ?? "")) throw error;
+  throw new Error(`${error.message} ${machine.name} does not trust this browser's passkey yet: see Machines.`);
+}
+
 /** Returns the command's id. */
 export async function send(machine: Machine, session: string, order: Order, options: Options = {}): Promise<string> {
   const [passkeys, attachments] = await Promise.all([trustedPasskeys(machine), readAttachments(options.files ?? [])]);
-  const dayKey = options.confirms ? undefined : await dayKeyUnder(passkeys);
+  const explain = (error: Error) => explainSilence(machine, error);
+  const dayKey = options.confirms ? undefined : await dayKeyUnder(passkeys).catch(explain);
   const cmd = JSON.stringify({
     v: 1,
     t: "sessionpipe.control",
@@ -51,7 +58,7 @@ export async function send(machine: Machine, session: string, order: Order, opti
   // Before the uploads, since a browser shows a passkey prompt only soon after a tap.
   const proof = dayKey
     ? { csig: await signWith(dayKey, cmd), grant: dayKey.grant }
-    : { confirm: await assert(cmd, passkeys) };
+    : { confirm: await assert(cmd, passkeys).catch(explain) };
   for (const { entry, bytes } of attachments) await upload(entry.sha256, bytes);
   const isBrief = order.kind === "cancel" || order.kind === "permission.answer";
   const queued = await post<{ id: string }>("/commands", {
