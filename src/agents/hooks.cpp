@@ -11,8 +11,8 @@
 namespace garth::agents {
 
 json::object hooks_calling_garth(std::string_view agent) {
-  const std::string command = fmt::format("{} hook {}", box::kHelperPath, agent);
-  return sessions::harness_of_agent(agent)->hooks_setting([&](std::string_view) { return command; }, false);
+  return sessions::harness_of_agent(agent)->hooks_setting(
+      [&](std::string_view) { return fmt::format("{} hook {}", box::kHelperPath, agent); }, false);
 }
 
 monitor::Report read_hook(const Agent& agent, const json::value& payload) {

@@ -1,7 +1,9 @@
 #pragma once
 
-#include "board/rate_limit.h"
+#include <unordered_set>
+
 #include "board/route_table.h"
+#include "sys/rate_limit.h"
 
 namespace garth::board {
 
@@ -13,6 +15,11 @@ class Doorkeeper {
   void require_our_host(const Request& request) const;
   void admit(const Request& request, const Route& route);
 
+  // Whether its address has failed too often, and its secret has not worked here yet.
+  bool is_suspect(const Request& request, const Route& route) const;
+  void note_success(const Request& request, const Route& route);
+  void note_failure(const Request& request, const Route& route);
+
  private:
   bool is_within_rate(const Request& request, const Route& route);
 
@@ -20,6 +27,9 @@ class Doorkeeper {
   RateLimit for_strangers_{60, 1};
   RateLimit for_browsers_{600, 200};
   RateLimit for_senders_{5000, 2500};
+  RateLimit for_failures_{500, 1};
+  std::unordered_map<std::string, std::int64_t> suspect_until_ms_;  // By network.
+  std::unordered_set<std::string> proven_;                          // Fingerprints.
 };
 
 // The client's, as a proxy on a private address tells it.

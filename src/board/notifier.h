@@ -2,8 +2,8 @@
 
 #include "board/call.h"
 #include "board/pool.h"
-#include "board/rate_limit.h"
 #include "board/web_push.h"
+#include "sys/rate_limit.h"
 
 namespace garth::board {
 

@@ -14,8 +14,8 @@ constexpr auto kLongestTurn = 6h;
 
 }  // namespace
 
-Run::Run(const net::Executor& executor, hosttools::Processes& processes, Launch launch, Watcher watcher)
-    : executor_(executor), processes_(processes), launch_(std::move(launch)) {
+Run::Run(net::Executor executor, hosttools::Processes& processes, Launch launch, Watcher watcher)
+    : executor_(std::move(executor)), processes_(processes), launch_(std::move(launch)) {
   conversation_ =
       Conversation::with(launch_, {.write =
                                        [this](const std::string& bytes) {
@@ -42,7 +42,7 @@ Run::Run(const net::Executor& executor, hosttools::Processes& processes, Launch 
 void Run::start(sys::Invocation invocation) {
   auto [ours, theirs] = sys::make_socket_pair();
   sys::set_nonblocking(ours.get());
-  input_.emplace(executor_, std::move(ours));
+  input_ = std::make_unique<net::Stream>(executor_, std::move(ours));
   invocation.input_fd = theirs.get();
   group_ = processes_.start(std::move(invocation),
                             {.on_output = std::bind_front(&Run::take_output, shared_from_this()),

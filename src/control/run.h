@@ -15,7 +15,7 @@ class Run : public std::enable_shared_from_this<Run> {
     std::function<void(sessions::Draft)> used_tool;
   };
 
-  Run(const net::Executor& executor, hosttools::Processes& processes, Launch launch, Watcher watcher);
+  Run(net::Executor executor, hosttools::Processes& processes, Launch launch, Watcher watcher);
 
   // Throws if it can't.
   void start(sys::Invocation invocation);
@@ -47,7 +47,7 @@ class Run : public std::enable_shared_from_this<Run> {
   hosttools::Processes& processes_;
   Launch launch_;
   std::unique_ptr<Conversation> conversation_;
-  std::optional<net::Stream> input_;
+  std::unique_ptr<net::Stream> input_;
   pid_t group_ = 0;
   std::string unwritten_;
   std::string line_;

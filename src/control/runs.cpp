@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <fmt/format.h>
+
 #include "sessions/facts.h"
 #include "sys/clock.h"
 #include "sys/text.h"

@@ -190,7 +190,7 @@ class Daemon {
         if (round % kRoundsToPrune == 0) prune();
         if (steering_.is_idle() && !is_sending() && upgrade_.is_ready()) stop(End::kUpgrade);
       });
-      if (net::Clock::now() - last_busy_ < 5s) ::malloc_trim(0);
+      if (net::Clock::now() - last_busy_ < 5s) static_cast<void>(::malloc_trim(0));
       co_await net::pause(loop_.get_executor(), 2s);
     }
   }

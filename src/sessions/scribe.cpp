@@ -122,6 +122,11 @@ bool Scribe::take(const std::string& name, const spool::Job& job) {
   auto session = desk_.store.find_by_own_id(job.box.native(), own);
   if (!session) session = desk_.store.find(own);
   if (!session && setup_.awaits_id(job)) return false;
+  if (!session && !job.box.empty() && !new_sessions_.allows(job.box)) {
+    setup_.complain(fmt::format("left out a hook of {} in the box of {}: it has begun too many sessions",
+                                job.harness, job.box.native()));
+    return true;
+  }
   if (!session) session = Session{.harness = own.harness, .id = own.id, .own_id = own.id, .box = job.box};
   // The person may go on with a box's session on the host. No box speaks for a session from elsewhere.
   const bool is_at_home = session->box == job.box.native();

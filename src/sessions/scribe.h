@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "sessions/chronicle.h"
+#include "sys/rate_limit.h"
 
 namespace garth::sessions {
 
@@ -44,6 +45,7 @@ class Scribe {
   const Desk& desk_;
   const spool::Spool& spool_;
   Setup setup_;
+  RateLimit new_sessions_{1000, 0.5};  // By box: receivers keep each, and show each to the person.
   std::int64_t jobs_taken_ = 0;
   bool has_heard_from_host_ = false;
 };

@@ -11,6 +11,7 @@
 #include "sys/box_dir.h"
 #include "sys/error.h"
 #include "sys/folder_walk.h"
+#include "sys/text.h"
 
 namespace garth::sys {
 namespace {
@@ -26,9 +27,13 @@ Fd lock(const Path& path, int how) {
 }  // namespace
 
 std::optional<std::string> read_file(const Path& path, std::size_t limit) {
-  const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  // A box can leave a pipe where a file is expected, and opening that would wait for ever.
+  const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
   if (!file && (errno == ENOENT || errno == ENOTDIR)) return std::nullopt;
-  check(file.get(), "open {}", path.native());
+  struct stat status{};
+  check(file ? ::fstat(file.get(), &status) : -1, "open {}", path.native());
+  if (S_ISFIFO(status.st_mode))
+    fail("{} is a pipe; remove it, or put a file in its place", inert(path.native()));
   return read_all(file.get(), limit, path.native());
 }
 

@@ -101,6 +101,16 @@ def test_a_git_file_cannot_bring_another_repository_into_the_box(workspace):
         Path(".git")]
 
 
+def test_a_pipe_in_a_planted_repository_is_named_and_not_waited_for(workspace):
+    folder = write(workspace.home / "plain/notes", "").parent
+    workspace.host("sh", "-c", "mkdir g; touch g/HEAD; mkfifo g/config; echo 'gitdir: g' > .git",
+                   cwd=folder)
+
+    assert "g/config is a pipe" in refusal(workspace.garth("run", "true", cwd=folder, check=False))
+    (folder / "g/config").unlink()
+    workspace.run("true", cwd=folder)
+
+
 @pytest.mark.parametrize("add", [add_submodule, add_worktree])
 def test_credentials_are_covered_in_submodules_and_worktrees(workspace, add):
     folder = add(workspace)

@@ -112,3 +112,16 @@ for name in "ab" * 4:
 
     assert order[0] == order[-1] == heavy.id and other.id in order
     assert len(data_of(heavy.events(tier=0), "turn.ended")) == 8
+
+
+def test_a_box_begins_only_so_many_sessions(workspace):
+    act(workspace, """
+for number in range(1100):
+    tell("SessionStart", session_id=f"00000000-0000-4000-8000-{number:012}", source="startup")
+""")
+    other = Session(workspace, box=workspace.new_checkout("other")).tell("SessionStart")
+
+    begun = {event["session"]["id"] for event in tail(workspace, tier=0)}
+
+    assert other.id in begun and 1000 < len(begun) < 1100
+    assert "it has begun too many sessions" in (state_of(workspace) / "sessions/log").read_text()

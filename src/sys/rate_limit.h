@@ -5,7 +5,7 @@
 #include <string>
 #include <unordered_map>
 
-namespace garth::board {
+namespace garth {
 
 // So many at once for each name, and then so many a second.
 class RateLimit {
@@ -33,4 +33,4 @@ class RateLimit {
   std::unordered_map<std::string, Clock::time_point> paid_up_at_;
 };
 
-}  // namespace garth::board
+}  // namespace garth
