@@ -61,8 +61,8 @@ Run::Watcher Runs::watcher_for(const Reference& session) const {
                 });
               },
           .used_tool =
-              [this, session](sessions::Draft event) {
-                means_.edit(session, [&](Chronicle& chronicle) { chronicle.tell_of_tool(std::move(event)); });
+              [this, session](const sessions::Draft& event) {
+                means_.edit(session, [&](Chronicle& chronicle) { chronicle.tell_of_tool(event); });
               }};
 }
 

@@ -57,7 +57,7 @@ void Chronicle::write(const Draft& event, std::int64_t seq, std::string_view onl
 }
 
 // Numbers start at 1, as 0 is the backfill's.
-void Chronicle::tell(Draft event) {
+void Chronicle::tell(const Draft& event) {
   if (event.type == "session.heartbeat" && std::abs(time_ms_ - session_.beat_ms) < kMinuteMs) return;
   if (session_.seq == 0 && event.type != "session.started" && !session_.is_forgotten)
     write({"session.started", {{"source", "unknown"}}}, ++session_.seq);
@@ -105,7 +105,7 @@ void Chronicle::look_around() {
 // An agent's file lags its hooks, so records belong to a turn by their times, and its last words come from
 // the hook.
 json::object Chronicle::exchange(std::string_view last_words, bool is_final) {
-  Turn& turn = session_.turn;
+  const Turn& turn = session_.turn;
   Excerpt excerpt = turn.is_narrated ? Excerpt{{}, session_.offset}
                                      : read_since_offset(desk_.home_of(session_), session_, time_ms_);
   std::string user = turn.prompt;
@@ -172,7 +172,7 @@ void Chronicle::tell_of_files(const json::object& result) {
   tell({"files.changed", json::object{{"paths", std::move(paths)}}});
 }
 
-void Chronicle::tell_of_tool(Draft event) {
+void Chronicle::tell_of_tool(const Draft& event) {
   tell(event);
   if (event.type == "tool.ended") tell_of_files(event.data);
   tell({"session.heartbeat", {}});

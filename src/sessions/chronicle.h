@@ -28,14 +28,14 @@ class Chronicle {
   Session& session() { return session_; }
   void save() { desk_.store.save(session_); }
 
-  void tell(Draft event);
+  void tell(const Draft& event);
 
   // Takes what its transcript, its repository and the agent's settings say.
   void learn(Excerpt excerpt);
   void look_around();
 
   void begin_turn(std::string_view prompt, json::object data);
-  void tell_of_tool(Draft event);
+  void tell_of_tool(const Draft& event);
   void end_turn(std::string_view last_words, json::object data);
   void end(json::object data);
 

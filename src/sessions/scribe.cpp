@@ -76,7 +76,7 @@ void tell(Chronicle& chronicle, const Hearing& heard, Draft event, bool is_notif
   Turn& turn = chronicle.session().turn;
   const std::string turn_id = event.data.contains("turn_id") ? net::as_text(event.data["turn_id"]) : "";
   if (event.type == "session.started") {
-    if (!turn.awaits_prompt) chronicle.tell(std::move(event));
+    if (!turn.awaits_prompt) chronicle.tell(event);
   } else if (event.type == "turn.started") {
     if (std::exchange(turn.awaits_prompt, false) || turn.is_narrated) {
       turn.id = turn_id;
@@ -91,13 +91,13 @@ void tell(Chronicle& chronicle, const Hearing& heard, Draft event, bool is_notif
   } else if (event.type.starts_with("tool.")) {
     // Another hook may have made the agent go on after its turn's end.
     if (heard.meaning == kCall && heard.subagent.empty() && !turn.is_settled) turn.is_open = true;
-    if (!turn.is_narrated) chronicle.tell_of_tool(std::move(event));
+    if (!turn.is_narrated) chronicle.tell_of_tool(event);
   } else if (event.type == "attention.needed") {
     raise(chronicle, heard, std::move(event.data));
   } else if (event.type == "session.ended") {
     chronicle.end(std::move(event.data));
   } else {
-    chronicle.tell(std::move(event));
+    chronicle.tell(event);
   }
 }
 
@@ -150,6 +150,34 @@ bool Scribe::take(const std::string& name, const spool::Job& job) {
   return true;
 }
 
+bool Scribe::take_file(const std::string& name) {
+  const auto leave_out = [&](const std::exception& error) {
+    setup_.complain(fmt::format("left out the job {}: {}", name, error.what()));
+  };
+  spool::Job job;
+  try {
+    job =
+        spool::Job::unpacked(sys::read_file(spool_.jobs() / name, 2 * spool::kMostPayloadBytes).value_or(""));
+  } catch (const Error& error) {
+    leave_out(error);
+    return true;
+  }
+  store::Database& database = desk_.store.database();
+  bool is_done = true;
+  database.execute("SAVEPOINT job");
+  try {
+    is_done = take(name, job);
+  } catch (const Error&) {
+    throw;  // The store's, which may pass.
+  } catch (const std::exception& error) {
+    // Tried for ever, it would hold up every session's events.
+    database.execute("ROLLBACK TO job");
+    leave_out(error);
+  }
+  database.execute("RELEASE job");
+  return is_done;
+}
+
 // A job is noted as done with its events, and removed only after that, so that a crash repeats nothing.
 bool Scribe::drain() {
   constexpr std::chrono::milliseconds kMoment{15};
@@ -172,28 +200,10 @@ bool Scribe::drain() {
       has_more = has_more || spent > share;
       if (spent > share) continue;
       const auto began = std::chrono::steady_clock::now();
-      const std::size_t count = done.size();
-      std::optional<spool::Job> job;
-      try {
-        job = spool::Job::unpacked(
-            sys::read_file(spool_.jobs() / name, 2 * spool::kMostPayloadBytes).value_or(""));
-      } catch (const Error& error) {
-        setup_.complain(fmt::format("left out the job {}: {}", name, error.what()));
-      }
-      database.execute("SAVEPOINT job");
-      try {
-        if (!job || take(name, *job)) done.push_back(name);
-      } catch (const Error&) {
-        throw;  // The store's, which may pass.
-      } catch (const std::exception& error) {
-        // Tried for ever, it would hold up every session's events.
-        database.execute("ROLLBACK TO job");
-        setup_.complain(fmt::format("left out the job {}: {}", name, error.what()));
-        done.push_back(name);
-      }
-      database.execute("RELEASE job");
       // Jobs that must wait would otherwise use up every share.
-      if (done.size() > count) spent += std::chrono::steady_clock::now() - began;
+      if (!take_file(name)) continue;
+      done.push_back(name);
+      spent += std::chrono::steady_clock::now() - began;
     }
     database.execute("DELETE FROM done_jobs");
     store::Statement note = database.prepare("INSERT INTO done_jobs VALUES (?)");

@@ -40,6 +40,7 @@ class Scribe {
 
  private:
   // False if it must wait.
+  bool take_file(const std::string& name);
   bool take(const std::string& name, const spool::Job& job);
 
   const Desk& desk_;

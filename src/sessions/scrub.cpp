@@ -43,7 +43,7 @@ bool is_withheld(const json::value& object, std::string_view key, const json::va
 }
 
 json::value scrubbed_at(const json::value& value, const View& view, int depth) {
-  if (value.is_string()) return json::value(without_people(redact::secrets(value.get_string()), view));
+  if (value.is_string()) return json::string(without_people(redact::secrets(value.get_string()), view));
   if (value.is_double() && !net::number_in(value)) return nullptr;
   if (!value.is_structured()) return value;
   if (depth > kDeepest) return "[too deep]";

@@ -100,8 +100,7 @@ std::optional<SettingsText::Span> SettingsText::find(const Keys& keys) const {
   for (const std::string& key : keys) {
     const auto children = children_of(found.value);
     // Of two with one name, parsers keep the last.
-    const auto child =
-        std::find_if(children.rbegin(), children.rend(), [&](const Span& span) { return span.key == key; });
+    const auto child = std::ranges::find(children.rbegin(), children.rend(), key, &Span::key);
     if (child == children.rend()) return std::nullopt;
     found = *child;
   }
