@@ -33,10 +33,10 @@ void note_origin(Sql& sql, const Plan& plan) {
                   earlier));
 }
 
-net::Task<> keep_within_limits(net::Executor executor, Pool& pool, const Plan& plan) {
+net::Task<> keep_within_limits(net::Executor executor, Pool& pool, Hub& hub, const Plan& plan) {
   while (true) {
     try {
-      co_await apply_retention(pool, plan.settings);
+      co_await apply_retention(pool, hub, plan.settings);
     } catch (const std::exception& error) {
       plan.log(error.what());
     }
@@ -92,7 +92,7 @@ void serve(Plan plan) {
       net::asio::post(loop, [&hub, news = std::move(news)] { hub.publish(news); });
     };
     if (is_postgres(plan.database)) std::thread([&] { listen_to_others(plan.database, hear); }).detach();
-    net::spawn(loop.get_executor(), keep_within_limits(loop.get_executor(), pool, plan));
+    net::spawn(loop.get_executor(), keep_within_limits(loop.get_executor(), pool, hub, plan));
     plan.on_ready(settings.origin, link);
     loop.run();
   } catch (const std::exception& error) {

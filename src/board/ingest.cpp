@@ -5,6 +5,7 @@
 #include <set>
 
 #include "board/routes.h"
+#include "board/scrub.h"
 #include "board/summary.h"
 #include "sessions/harness.h"
 #include "sessions/tiers.h"
@@ -57,6 +58,15 @@ std::string values_for(std::size_t rows, int columns) {
   return text.substr(2) + ")";
 }
 
+std::set<std::string> files_of(const std::vector<Row>& messages) {
+  std::set<std::string> hashes;
+  for (const Row& message : messages) {
+    const json::value command = net::parse_json(text_at(net::parse_json(message.at(0)), "cmd"));
+    for (const json::value& file : net::items_at(command, "files")) hashes.emplace(text_at(file, "sha256"));
+  }
+  return hashes;
+}
+
 // One session, locked for the rest of the transaction.
 class Filing {
  public:
@@ -97,7 +107,7 @@ class Filing {
       }
     }
     if (count == 0) return 0;
-    if (exists()) summary_.set_machine(call_.who.subject);
+    if (exists() && !is_another_machines()) summary_.set_machine(call_.who.subject);
     save();
     alert(open_before);
     return count;
@@ -106,7 +116,11 @@ class Filing {
   void forget(std::int64_t seq, std::string_view event_id) {
     for (const char* table : {"events", "words"})
       call_.sql.rows(fmt::format("DELETE FROM {} WHERE session = ?1", table), number_);
-    call_.sql.rows("DELETE FROM commands WHERE account = ?1 AND ref = ?2", call_.who.account, reference_);
+    const auto commands =
+        call_.sql.rows("DELETE FROM commands WHERE account = ?1 AND ref = ?2 RETURNING message",
+                       call_.who.account, reference_);
+    for (const std::string& sha256 : files_of(commands)) drop_unless_needed(sha256);
+    if (exists() || !commands.empty()) scrub_after_commit(call_.sql);
     call_.sql.rows("UPDATE sessions SET bytes = 0, oldest_ms = ?2 WHERE number = ?1", number_, now_ms_);
     summary_.forget(seq, event_id);
     fresh_.clear();
@@ -150,6 +164,27 @@ class Filing {
   }
 
  private:
+  // Or one machine could have the replies and files that were meant for another.
+  bool is_another_machines() const {
+    const std::string_view known = summary_.machine_id();
+    return !known.empty() && known != call_.who.subject &&
+           call_.sql.row("SELECT 1 FROM machines WHERE id = ?1", known);
+  }
+
+  void drop_unless_needed(const std::string& sha256) const {
+    const std::string& account = call_.who.account;
+    // Waits for any command that is being queued with it.
+    call_.sql.rows("UPDATE file_terms SET expires_ms = expires_ms WHERE account = ?1 AND sha256 = ?2",
+                   account, sha256);
+    if (call_.sql.row(
+            "SELECT 1 FROM commands WHERE account = ?1 AND expires_ms > ?2 AND message LIKE ?3 LIMIT 1",
+            account, now_ms_, "%" + sha256 + "%"))
+      return;
+    for (const char* table : {"file_terms", "files"})
+      call_.sql.rows(fmt::format("DELETE FROM {} WHERE account = ?1 AND sha256 = ?2", table), account,
+                     sha256);
+  }
+
   std::set<std::string> open_attentions() const {
     std::set<std::string> ids;
     for (const json::value& open : summary_.attentions()) ids.emplace(text_at(open, "attention_id"));

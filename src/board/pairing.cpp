@@ -13,6 +13,7 @@ namespace {
 
 constexpr std::int64_t kLifeMs = 10 * kMinuteMs;
 constexpr std::int64_t kMostWaiting = 10'000;
+constexpr std::int64_t kMostFromOneAddress = 100;
 constexpr std::int64_t kMostMachines = 10'000;
 constexpr std::string_view kGone =
     "That pairing has expired, or is not yours. Run garth connect again on the machine.";
@@ -73,7 +74,14 @@ Response begin_pairing(const Call& call) {
   } else {
     machine = "m_" + net::random_base64url(18);
   }
-  require(call.sql.number("SELECT count(*) FROM pairings WHERE account = ?1", account) < kMostWaiting, 429,
+  // Or a few strangers could fill the room that everyone's open pairings share.
+  const Row waiting = call.sql
+                          .rows(
+                              "SELECT count(*), count(CASE WHEN address = ?3 THEN 1 END) FROM pairings WHERE "
+                              "account = ?1 AND expires_ms > ?2",
+                              account, sys::now_ms(), call.request.address)
+                          .at(0);
+  require(waiting.number(0) < kMostWaiting && (!is_open || waiting.number(1) < kMostFromOneAddress), 429,
           "rate_limited", "Too many pairings are waiting; try again later.");
   json::object request = call.body.as_object();
   request.erase("poll_key");

@@ -129,6 +129,9 @@ class Postgres final : public Sql {
     if (status == PGRES_COMMAND_OK || status == PGRES_TUPLES_OK) return result;
     const std::string_view said = PQ(errorMessage)(connection_.get());
     const std::string why = "PostgreSQL: " + inert(said.substr(0, said.find('\n')));
+    if (const char* state = PQ(resultErrorField)(raw, PG_DIAG_SQLSTATE);
+        state != nullptr && std::string_view(state) == "40P01")
+      throw Deadlocked(why);
     if (PQ(status)(connection_.get()) == CONNECTION_OK) throw Error(why);
     connection_.reset();
     throw Disconnected(why);

@@ -54,20 +54,53 @@ net::Task<std::vector<Row>> read(Pool& pool, std::function<std::vector<Row>(Sql&
   co_return rows;
 }
 
+// `work` returns the session that it changed, if any, and the pages of every board hear of it.
+using Change = std::function<std::optional<Row>(Sql&)>;
+
+net::Task<bool> change(Pool& pool, Hub& hub, const Change& work) {
+  std::string news;
+  const Pool::Work telling = [&](Sql& sql) {
+    const auto session = work(sql);
+    news = session ? session->at(1) + " " + session->at(2) : "";
+    if (session) sql.tell_others(news);
+  };
+  co_await pool.run(Intent::kWrite, telling);
+  if (!news.empty()) hub.publish(news);
+  co_return !news.empty();
+}
+
 // Measured at each step, or two boards would each drop the whole excess.
-bool trim_account(Sql& sql, const std::string& account, std::int64_t most_bytes) {
+std::optional<Row> trim_account(Sql& sql, const std::string& account, std::int64_t most_bytes) {
   sql.lock("size " + account);
   const std::int64_t excess =
       sql.number("SELECT sum(bytes) FROM sessions WHERE account = ?1", account) - most_bytes;
   const auto oldest = sql.row(
       "SELECT number, account, ref FROM sessions WHERE account = ?1 AND bytes > 0 ORDER BY last_ms LIMIT 1",
       account);
-  return excess > 0 && oldest && trim(sql, *oldest, INT64_MAX, excess) > 0;
+  return excess > 0 && oldest && trim(sql, *oldest, INT64_MAX, excess) > 0 ? oldest : std::nullopt;
+}
+
+net::Task<> trim_commands(Pool& pool, std::int64_t most_bytes) {
+  const std::function surplus = [&](Sql& sql) {
+    return sql.rows(
+        "SELECT number FROM (SELECT number, is_final, expires_ms, sum(length(message) + length(ack)) "
+        "OVER (PARTITION BY account ORDER BY number DESC) AS held FROM commands) sized "
+        "WHERE held > ?1 AND (is_final = 1 OR expires_ms < ?2)",
+        most_bytes, sys::now_ms());
+  };
+  const auto commands = co_await read(pool, surplus);
+  for (std::int64_t from = 0; from < std::ssize(commands); from += kStepRows) {
+    const Pool::Work step = [&](Sql& sql) {
+      for (std::int64_t at = from; at < std::min(from + kStepRows, std::ssize(commands)); ++at)
+        sql.rows("DELETE FROM commands WHERE number = ?1", commands[at].number(0));
+    };
+    co_await pool.run(Intent::kWrite, step);
+  }
 }
 
 }  // namespace
 
-net::Task<> apply_retention(Pool& pool, const Settings& settings) {
+net::Task<> apply_retention(Pool& pool, Hub& hub, const Settings& settings) {
   const std::int64_t now_ms = sys::now_ms();
   const std::int64_t oldest_ms = now_ms - (settings.keep_days * kDayMs);
   const Pool::Work expire = [&](Sql& sql) { drop_the_expired(sql, now_ms, oldest_ms); };
@@ -82,12 +115,13 @@ net::Task<> apply_retention(Pool& pool, const Settings& settings) {
   };
   const auto abandoned = co_await read(pool, silent);
   for (const Row& session : abandoned) {
-    const Pool::Work end = [&](Sql& sql) {
+    const Change end = [&](Sql& sql) {
       sql.lock(session.at(1) + session.at(2));
       sql.rows("UPDATE sessions SET state = ?1 WHERE number = ?2 AND last_ms = ?3",
                static_cast<std::int64_t>(State::kDone), session.number(0), session.number(3));
+      return session;
     };
-    co_await pool.run(Intent::kWrite, end);
+    co_await change(pool, hub, end);
   }
 
   const std::function aged = [&](Sql& sql) {
@@ -95,9 +129,10 @@ net::Task<> apply_retention(Pool& pool, const Settings& settings) {
   };
   const auto sessions = co_await read(pool, aged);
   for (const Row& session : sessions) {
-    std::int64_t freed = 1;
-    const Pool::Work step = [&](Sql& sql) { freed = trim(sql, session, oldest_ms, INT64_MAX); };
-    while (freed > 0) co_await pool.run(Intent::kWrite, step);
+    const Change step = [&](Sql& sql) {
+      return trim(sql, session, oldest_ms, INT64_MAX) > 0 ? std::optional(session) : std::nullopt;
+    };
+    for (bool has_more = true; has_more;) has_more = co_await change(pool, hub, step);
   }
 
   const std::function sizes = [](Sql& sql) {
@@ -106,11 +141,10 @@ net::Task<> apply_retention(Pool& pool, const Settings& settings) {
   const auto accounts = co_await read(pool, sizes);
   for (const Row& account : accounts) {
     bool is_over = account.number(1) > settings.keep_bytes;
-    const Pool::Work step = [&](Sql& sql) {
-      is_over = trim_account(sql, account.at(0), settings.keep_bytes);
-    };
-    while (is_over) co_await pool.run(Intent::kWrite, step);
+    const Change step = [&](Sql& sql) { return trim_account(sql, account.at(0), settings.keep_bytes); };
+    while (is_over) is_over = co_await change(pool, hub, step);
   }
+  co_await trim_commands(pool, settings.keep_bytes);
 }
 
 }  // namespace garth::board

@@ -92,8 +92,9 @@ net::Task<Response> Router::respond(Exchange& exchange) {
   doorkeeper_.admit(request, *route);
   Token who;
   std::optional<Counted> share;
-  // So that neither a stranger nor one account can use up the room for large bodies.
-  if (const std::size_t size = exchange.body_size(route->most_bytes); size > Exchange::kSmallBody) {
+  // So that neither a stranger nor one account can use up the room for large bodies, or the writer's time.
+  if (const std::size_t size = exchange.body_size(route->most_bytes);
+      size > Exchange::kSmallBody || (!route->kind().empty() && doorkeeper_.is_suspect(request, *route))) {
     const Route checking{.caller = route->caller, .intent = Intent::kRead, .handle = do_nothing};
     co_await call(checking, request, who);
     std::int64_t& held = bytes_held_[who.account];
@@ -135,7 +136,14 @@ net::Task<Response> Router::call(const Route& route, const Request& request, Tok
                              .after = after});
     tell_others(sql, after.news);
   };
-  co_await setup_.pool.run(route.intent, work);
+  try {
+    co_await setup_.pool.run(route.intent, work);
+  } catch (const Refusal&) {
+    if (who.id.empty() && (!route.kind().empty() || route.caller == Caller::kPairing))
+      doorkeeper_.note_failure(request, route);
+    throw;
+  }
+  doorkeeper_.note_success(request, route);
   if (!after.news.empty()) setup_.hub.publish(after.news);
   for (Alert& alert : after.alerts) setup_.notifier.notify(std::move(alert));
   events_ += after.events;

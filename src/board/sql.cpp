@@ -3,6 +3,8 @@
 #include <unordered_map>
 
 #include "board/postgres.h"
+#include "board/scrub.h"
+#include "sys/clock.h"
 
 namespace garth::board {
 namespace {
@@ -40,31 +42,55 @@ class Sqlite final : public Sql {
   std::string_view serial_key() const override { return "INTEGER PRIMARY KEY AUTOINCREMENT"; }
   std::string_view blob_type() const override { return "BLOB"; }
 
+  void want_scrub() { wants_scrub_ = true; }
+
+  // A long reader, such as a backup, prevents it, and must not hold up every commit.
+  void scrub_if_due() {
+    if (!wants_scrub_ || sys::now_ms() < next_scrub_ms_) return;
+    try {
+      wants_scrub_ = number("PRAGMA wal_checkpoint(TRUNCATE)") != 0;
+    } catch (const std::exception&) {
+      wants_scrub_ = true;  // The commit stands.
+    }
+    if (wants_scrub_) next_scrub_ms_ = sys::now_ms() + kMinuteMs;
+  }
+
  private:
   static constexpr auto kOwnMigrations = std::to_array<const char*>({""});
 
   store::Database database_;
   std::unordered_map<std::string, store::Statement> statements_;
+  bool wants_scrub_ = false;
+  std::int64_t next_scrub_ms_ = 0;
 };
 
 }  // namespace
 
+void scrub_after_commit(Sql& sql) {
+  if (auto* sqlite = dynamic_cast<Sqlite*>(&sql)) sqlite->want_scrub();
+}
+
 void Sql::transaction(const std::function<void()>& work) {
-  begin();
-  try {
-    work();
-    script("COMMIT");
-  } catch (const std::exception& error) {
-    const bool is_lost = dynamic_cast<const Disconnected*>(&error) != nullptr;
-    // It may have been committed, so it must not simply be run again.
-    if (is_lost) throw Error(error.what());
+  constexpr int kMostTries = 4;
+  for (int tries = 1;; ++tries) {
+    begin();
     try {
-      script("ROLLBACK");
-    } catch (const std::exception&) {
-      throw Error(error.what());
+      work();
+      script("COMMIT");
+      break;
+    } catch (const Disconnected& error) {
+      throw Error(error.what());  // It may have been committed, so it must not simply be run again.
+    } catch (const std::exception& error) {
+      try {
+        script("ROLLBACK");
+      } catch (const std::exception&) {
+        throw Error(error.what());
+      }
+      // Acks, forgetting and retention each take rows in an order of their own.
+      if (dynamic_cast<const Deadlocked*>(&error) == nullptr || tries == kMostTries) throw;
     }
-    throw;
   }
+  if (auto* sqlite = dynamic_cast<Sqlite*>(this)) sqlite->scrub_if_due();
 }
 
 bool is_postgres(std::string_view database) {

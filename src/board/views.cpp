@@ -51,16 +51,18 @@ class Viewer {
 
 json::array commands_of(const Call& call, const std::string& reference) {
   json::array commands;
-  for (const Row& row : call.sql.rows(
-           "SELECT kind, message, expires_ms, outcome, ack FROM commands WHERE account = ?1 AND ref = ?2 "
-           "ORDER BY number DESC LIMIT 50",
-           call.who.account, reference)) {
+  for (const Row& row : call.sql.rows("SELECT kind, message, expires_ms, outcome, ack, is_final, "
+                                      "hidden_until_ms FROM commands WHERE account = ?1 AND ref = ?2 "
+                                      "ORDER BY number DESC LIMIT 50",
+                                      call.who.account, reference)) {
     const json::value message = net::parse_json(row.at(1));
-    json::object shown{
-        {"kind", row.at(0)},
-        {"outcome", row.at(3) == "queued" && row.number(2) < sys::now_ms() ? "expired" : row.at(3)}};
+    // One that was taken late has its time to finish.
+    const bool is_over = row.number(5) == 0 && std::max(row.number(2), row.number(6)) < sys::now_ms();
+    json::object shown{{"kind", row.at(0)}, {"outcome", is_over ? "expired" : row.at(3)}};
     for (const char* key : {"id", "cmd", "at", "expires_at"}) shown[key] = net::member(message, key);
     shown["ack"] = net::parse_json(row.at(4));
+    if (json::object* ack = shown["ack"].if_object(); ack != nullptr && is_over)
+      (*ack)["detail"] = "the machine took it, and never said how it ended";
     commands.insert(commands.begin(), std::move(shown));
   }
   return commands;

@@ -2,18 +2,26 @@
 
 #include "board/board.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <thread>
 
 #include "cli/daemon.h"
 #include "cli/output.h"
 #include "cli/qr_code.h"
 #include "sessions/daemon_environment.h"
 #include "sys/child.h"
+#include "sys/process_mark.h"
 
 namespace garth::cli {
 namespace {
 
 constexpr const char* kDatabaseVariable = "GARTH_BOARD_DATABASE";
+constexpr const char* kSupervisedVariable = "GARTH_BOARD_IS_SUPERVISED";
+constexpr std::string_view kReady = "the board is at";
 
 std::string database_for(const Site& site, const Options& options) {
   std::string named = options.database.empty()
@@ -77,6 +85,86 @@ daemon::Service service_named() {
   return {.name = "garth-board", .description = "garth: the board"};
 }
 
+std::string without_passwords(std::string url) {
+  constexpr std::string_view kMask = "[redacted]";
+  constexpr std::string_view kParameter = "password=";
+  for (auto at = url.find(kParameter); at != std::string::npos; at = url.find(kParameter, at)) {
+    at += kParameter.size();
+    url.replace(at, url.find('&', at) - at, kMask);
+  }
+  const auto scheme = url.find("://");
+  const auto colon = url.find(':', scheme == std::string::npos ? 0 : scheme + 3);
+  if (const auto end = url.rfind('@'); end != std::string::npos && colon < end)
+    url.replace(colon + 1, end - colon - 1, kMask);
+  return url;
+}
+
+// A board that supervises itself, where there is no systemd.
+class Background {
+ public:
+  explicit Background(const Site& site)
+      : marks_(site.folders.state / "board/processes"), log_(site.folders.state / "board/log") {}
+
+  const Path& log() const { return log_; }
+
+  // In that board itself.
+  void enter() const {
+    const sys::Fd file(check(::open(log_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600),
+                             "write {}", log_.native()));
+    ::dup2(file.get(), STDERR_FILENO);
+    sys::replace_file(marks_, sys::mark_of_process(::getppid()) + " " + sys::mark_of_process(::getpid()));
+  }
+
+  void start(Site site, const daemon::Service& service) const {
+    box::Reach(site.folders.state, {}, {}).require_outside(service.argv.front(), "the program");
+    sys::make_private_dirs(log_.parent_path());
+    sys::remove_tree(log_);
+    site.environment = service.environment;
+    site.environment[kSupervisedVariable] = "1";
+    start_supervised(site, service.argv);
+    const auto said = [&] { return sys::read_file(log_).value_or(""); };
+    await([&] { return said().contains(kReady) || (sys::exists(marks_) && running().empty()); });
+    if (const std::string words = said(); !words.contains(kReady)) {
+      stop();
+      fail("the board does not start; its last words were: {}", inert(trimmed(words)));
+    }
+  }
+
+  // Returns whether it was running.
+  bool stop() const {
+    const std::vector<pid_t> processes = running();
+    for (const pid_t process : processes) {
+      ::kill(-process, SIGTERM);  // The supervisor's group has any board that it has just started again.
+      ::kill(process, SIGTERM);
+    }
+    if (!await([&] { return running().empty(); }))
+      fail("the board does not end; find the process that runs \"garth board serve\" and kill it");
+    sys::remove_tree(marks_);
+    return !processes.empty();
+  }
+
+ private:
+  static bool await(const std::function<bool()>& holds) {
+    const auto end = std::chrono::steady_clock::now() + std::chrono::minutes(1);
+    while (!holds() && std::chrono::steady_clock::now() < end)
+      std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    return holds();
+  }
+
+  std::vector<pid_t> running() const {
+    std::vector<pid_t> processes;
+    const std::string marks = sys::read_file(marks_).value_or("");
+    for (const std::string_view mark : split(marks, ' ')) {
+      const pid_t process = parse_number<pid_t>(mark.substr(0, mark.find(':'))).value_or(0);
+      if (process > 1 && sys::is_running(mark)) processes.push_back(process);
+    }
+    return processes;
+  }
+
+  Path marks_;
+  Path log_;
+};
+
 void show_link(const std::string& link, std::string_view purpose) {
   show_qr_code(link);
   say("open this within a day to {}. It works once:\n  {}", purpose, link);
@@ -87,6 +175,7 @@ void show_link(const std::string& link, std::string_view purpose) {
 int board_serve(const Options& options) {
   const Site site = Site::here();
   ::umask(077);
+  if (!sys::variable(site.environment, kSupervisedVariable).empty()) Background(site).enter();
   board::Plan plan = plan_from(site, options);
   plan.web = supervisor::web_setup(site);
   plan.log = [last = std::string()](const std::string& message) mutable {
@@ -94,7 +183,7 @@ int board_serve(const Options& options) {
   };
   plan.on_ready = [](const std::string& origin, const std::string& link) {
     if (!link.empty()) show_link(link, "enrol your passkey as the board's owner");
-    say("the board is at {0}; to add a machine, run there: garth connect {0}", origin);
+    say("{1} {0}; to add a machine, run there: garth connect {0}", origin, kReady);
   };
   board::serve(std::move(plan));
 }
@@ -128,9 +217,22 @@ int board_install(const Options& options) {
   service.environment = sessions::lasting_variables(site.environment);
   // It may have a password, which arguments would show to every user.
   service.environment[kDatabaseVariable] = plan.database;
-  if (!options.dry_run && !options.launchd && !daemon::has_systemd(site.environment))
-    fail("there is no systemd for your user; have your own supervisor run: garth board serve");
-  install_service(site, options, service);
+  const Background background(site);
+  if (options.dry_run) {
+    for (auto& [name, value] : service.environment) {
+      if (board::is_postgres(value) || lowercase(name).ends_with("_proxy")) value = without_passwords(value);
+    }
+  } else {
+    background.stop();
+  }
+  if (options.dry_run || options.launchd || daemon::has_systemd(site.environment)) {
+    install_service(site, options, service);
+  } else {
+    background.start(site, service);
+    say("there is no systemd for your user, so the board supervises itself, and logs to {}. After a reboot, "
+        "run this again",
+        inert(background.log().native()));
+  }
   if (!options.dry_run)
     say("for a link that enrols a passkey, run: garth board invite{}",
         options.database.empty() ? "" : ", with the same --database");
@@ -138,7 +240,12 @@ int board_install(const Options& options) {
 }
 
 int board_uninstall(const Options& options) {
-  remove_service(Site::here(), options, service_named());
+  const Site site = Site::here();
+  if (!options.dry_run && Background(site).stop()) {
+    say("stopped the board");
+  } else {
+    remove_service(site, options, service_named());
+  }
   return 0;
 }
 

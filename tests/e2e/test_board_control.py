@@ -110,6 +110,44 @@ def test_a_command_is_relayed_unaltered_and_its_acks_are_shown(board, person):
         "delivered", "all", {"permission": "read"}, [])
 
 
+def test_a_command_that_is_taken_and_never_finished_expires(board, person):
+    machine = person.pair()
+    sent = person.post("/commands", {**person.sign(machine.id, "prompt", SESSION, text="go"),
+                                     "expires_in_s": 300})["id"]
+    machine.ack(sent, "taken")
+    for ahead, outcome in (("+10m", "taken"), ("+40m", "expired")):
+        board.restart(ahead)
+        assert person.command(SESSION, sent)["outcome"] == outcome
+    assert "never said" in person.command(SESSION, sent)["ack"]["detail"]
+    machine.ack(sent)
+    assert person.command(SESSION, sent)["outcome"] == "delivered"
+
+
+def test_an_account_over_its_size_loses_its_oldest_finished_commands(start_board, database):
+    board = start_board("--keep-mb", "1", database=database)
+    person = board.enrol()
+    machine = person.pair()
+    sent = [person.send(machine.id, "prompt", SESSION, text="x" * 20_000) for _ in range(30)]
+    for each in sent[1:]:
+        machine.ack(each, reply="y" * 20_000)
+    board.restart()
+
+    def kept():
+        return {each["id"] for each in person.get("/session", ref=SESSION)["commands"]}
+
+    wait_until(lambda: sent[1] not in kept(), "the oldest to go", PATIENCE)
+    assert {sent[0], *sent[-20:]} <= kept()
+
+
+def test_one_address_cannot_fill_the_room_for_pairings(board):
+    for _ in range(2):
+        board.restart()
+        assert all(Pairing(board).code for _ in range(50))
+    assert "pairings are waiting" in Pairing(board).answer.expect(429)["detail"]
+    board.sql("UPDATE pairings SET address = '192.0.2.1'")
+    Pairing(board).answer.expect(201)
+
+
 def test_a_queue_is_bounded_and_goes_with_its_machine(board, person):
     machine = person.pair()
     signed = [person.sign(machine.id, "cancel", SESSION, confirm=True) for _ in range(201)]

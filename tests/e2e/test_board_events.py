@@ -1,9 +1,11 @@
 """What the board makes of events: each once, in any order, and for no longer than it was told."""
 
 import random
+from pathlib import Path
 
 import pytest
 
+from boarding import live
 from harness.board import event
 from harness.receiver import HOUR_MS, new_session, now_ms
 from harness.waiting import wait_until
@@ -157,6 +159,47 @@ def test_a_forgotten_session_leaves_nothing_and_late_events_do_not_bring_it_back
     person.post("/forget", {"ref": OTHER})
     assert found(person) == []
     person.request("POST", "/forget", {"ref": OTHER}).expect(404)
+
+
+def test_forgetting_erases_attachments_that_no_other_session_awaits(board, person, machine):
+    own, shared = person.upload("a.txt", b"zebra"), person.upload("b.txt", b"horse")
+    machine.send(said(SESSION, 1, "zebra"))
+    person.send(machine.id, "prompt", SESSION, text="look", files=[own, shared])
+    person.send(machine.id, "prompt", OTHER, text="look", files=[shared])
+
+    def is_on_disk():
+        files = Path(board.database).parent.glob("board.db*")
+        return any(b"zebra" in file.read_bytes() for file in files)
+
+    assert is_on_disk() or "://" in board.database
+    person.post("/forget", {"ref": SESSION})
+    assert [machine.request("GET", f"/files/{file['sha256']}").status
+            for file in (own, shared)] == [404, 200]
+    assert not is_on_disk()
+
+
+def test_a_session_stays_its_machines_while_that_is_paired(person, machine):
+    other = person.pair()
+    machine.send(said(SESSION, 1, "mine"))
+    other.send(said(SESSION, 2, "no, mine"))
+    assert person.sessions()[0]["machine_id"] == machine.id
+    machine.request("POST", "/off", {}).expect(204)
+    other.send(said(SESSION, 3, "mine now"))
+    assert person.sessions()[0]["machine_id"] == other.id
+
+
+def test_an_open_page_hears_what_retention_has_changed(board, person, machine):
+    machine.send(event("turn.started", SESSION, 1), said(OTHER, 1, "old"))
+    board.kill()
+    board.start(under=["faketime", "-f", "+0 x12"])
+    with live(person) as news:
+        board.sql(f"UPDATE sessions SET last_ms = 1 WHERE ref = '{SESSION}'")
+        board.sql("UPDATE events SET arrived_ms = 1 WHERE body LIKE '%turn.transcript%'")
+        board.sql(f"UPDATE sessions SET oldest_ms = 1 WHERE ref = '{OTHER}'")
+        untold = {SESSION, OTHER}
+        while untold:
+            untold -= set(next(news)["sessions"] or [])
+    assert [(each["ref"], each["state"]) for each in person.sessions()] == [(SESSION, "done")]
 
 
 def test_search_and_filters(person, machine):

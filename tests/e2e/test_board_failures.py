@@ -154,3 +154,14 @@ def test_a_database_of_a_newer_garth_is_refused_and_left_alone(board):
     board.sql("UPDATE format SET version = version - 1")
     board.start()
     assert person.get("/me")["account"]["name"] == "Ada"
+
+
+def test_a_write_that_postgres_undoes_for_a_deadlock_is_run_again(start_board, postgres_server):
+    board = start_board(database=postgres_server.new_database())
+    machine = board.enrol().pair()
+    board.sql("""CREATE SEQUENCE tries;
+        CREATE FUNCTION lose() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+          IF nextval('tries') = 1 THEN RAISE deadlock_detected; END IF; RETURN NEW; END $$;
+        CREATE TRIGGER losing BEFORE INSERT ON events FOR EACH ROW EXECUTE FUNCTION lose()""")
+    assert machine.send(event("session.started", SESSION, 0))["accepted"] == 1
+    assert board.sql("SELECT last_value, (SELECT count(*) FROM events) FROM tries") == [["2", "1"]]

@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import shutil
+import signal
 import socket
 import ssl
 from concurrent.futures import ThreadPoolExecutor
@@ -175,7 +176,9 @@ def test_install_writes_a_unit_that_serves_the_same_board(workspace, postgres_se
     assert "systemctl --user enable garth-board.service" in unit
     assert not (workspace.home / ".config/systemd").exists()
     command = shlex.split(re.search(r"ExecStart=(.*)", unit)[1])
-    assert "hunter2" not in str(command)
+    assert "hunter2" not in unit and "postgresql" not in str(command)
+    assert "hunter2" not in workspace.garth("board", "install", "--dry-run", "--database",
+                                            "postgresql:///board?password=hunter2&user=a").stdout
     variables = shlex.split(" ".join(re.findall(r"Environment=(.*)", unit)))
     process = workspace.start("env", *variables, *command)
     assert any(f"the board is at https://{NAME};" in line for line in process.stderr)
@@ -184,8 +187,31 @@ def test_install_writes_a_unit_that_serves_the_same_board(workspace, postgres_se
     assert NAME in workspace.garth("board", "invite", "--database", database).stdout
 
     assert "--url" in complaint(workspace, "board", "install", "--dry-run", "--listen", "0.0.0.0:1")
-    assert "garth board serve" in complaint(workspace, "board", "install")
     assert "disable --now garth-board" in workspace.garth("board", "uninstall", "--dry-run").stdout
+
+
+def test_without_systemd_it_supervises_itself_until_it_is_uninstalled(workspace, board):
+    port = free_port()
+
+    def pids():
+        return re.findall(rf":{port} .*pid=(\d+)", workspace.host("ss", "-Hltnp").stdout)
+
+    assert "can't listen" in complaint(workspace, "board", "install", "--listen", str(board.port))
+    try:
+        for tier in "12":
+            workspace.garth("board", "install", "--listen", str(port), "--max-tier", tier)
+            assert f'"max_tier":{tier}' in workspace.host(
+                "curl", "-s", f"http://localhost:{port}/.well-known/sessionpipe").stdout
+        first, = pids()
+        os.kill(int(first), signal.SIGKILL)
+        second, = wait_until(lambda: set(pids()) - {first}, "another board", PATIENCE)
+        supervisor = os.getsid(int(second))
+    finally:
+        said = workspace.garth("board", "uninstall").stderr
+    assert "stopped" in said and pids() == []
+    assert workspace.host("ps", "-o", "stat=", "-p", str(supervisor),
+                          check=False).stdout[:1] in ("", "Z")
+    assert "no such service" in workspace.garth("board", "uninstall").stderr
 
 
 def test_every_answer_has_the_policy_and_another_host_gets_nothing(board):
@@ -309,6 +335,23 @@ def test_strangers_are_limited_by_an_address_that_only_a_proxy_can_tell(start_bo
     assert refusal.status == 429 and refusal.headers["retry-after"]
     assert bool(list(refusals(f"192.0.2.{count}" for count in range(40)))) != is_proxied
     assert owner.sessions() == []
+
+
+def test_wrong_tokens_are_limited_by_address_and_right_ones_still_work(start_board):
+    board = start_board("--url", f"https://{NAME}")
+    owner = board.enrol()
+    used, unused = owner.new_token(), owner.new_token()
+    board.kill()
+    # So slow a clock that no credit comes back.
+    board.start(under=["faketime", "-f", "+0 x0.00001"])
+
+    def status(token, address="192.0.2.1"):
+        return board.request("GET", "/metrics", bearer=token,
+                             headers={"x-forwarded-for": address}).status
+
+    assert status(used) == 200
+    assert [status(f"wrong{count}") for count in range(510)] == [401] * 500 + [429] * 10
+    assert (status(used), status(unused), status("wrong", "192.0.2.2")) == (200, 200, 401)
 
 
 def test_one_account_cannot_use_up_the_board(board):
