@@ -126,7 +126,7 @@ json::value shaped_field(const json::value& value, const Field& field, const Vie
   if (!clean.is_string() && !clean.is_structured()) return clean;
   const std::string text = net::as_text(clean);
   if (utf16_length(text) <= longest) return clean;
-  return json::value(field.form == kTail ? cut_start(text, longest) : cut_end(text, longest));
+  return json::string(field.form == kTail ? cut_start(text, longest) : cut_end(text, longest));
 }
 
 json::object shaped_fields(const json::value& source, std::span<const Field> fields, const View& view) {

@@ -119,6 +119,13 @@ def test_another_device_signs_once_a_trusted_key_has_vouched_for_it(phone, new_d
 
     laptop.follow("Machines")
     phone.follow("Machines")
+    code = laptop.page.getByText("Its code is").locator("code").innerText()
+    uses = phone.passkey_uses()
+    phone.fill("Code of Laptop", "0000 0000 0000 0000")
+    phone.page.getByRole("button", name="Trust Laptop").click()
+    phone.see("That is not this key's code")
+    assert phone.passkey_uses() == uses and code not in phone.text()
+    phone.fill("Code of Laptop", code.upper())
     phone.page.getByRole("button", name="Trust Laptop").click()
     laptop.page.getByText("not trusted yet").waitFor(state="detached")
     laptop.follow("Inbox")

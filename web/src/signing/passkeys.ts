@@ -1,6 +1,7 @@
 import type { Assertion, NamedKey, PublicKey } from "../api/types";
 import { me } from "../state/board";
 import { fromBase64url, randomBytes, sha256, toBase64url, utf8 } from "./encoding";
+import { rememberAsMadeHere } from "./fingerprints";
 
 const ES256 = -7;
 const RS256 = -257;
@@ -37,7 +38,9 @@ export async function createPasskey(person: string, excluded: string[] = []): Pr
   const response = credential.response as AuthenticatorAttestationResponse;
   const spki = response.getPublicKey();
   if (!spki) throw new Error("That passkey is of a kind that machines can't check. Use another device.");
-  return { id: credential.id, alg: response.getPublicKeyAlgorithm(), spki: toBase64url(spki) };
+  const key = { id: credential.id, alg: response.getPublicKeyAlgorithm(), spki: toBase64url(spki) };
+  await rememberAsMadeHere(key);
+  return key;
 }
 
 /** Asks the person to sign `text` with one of these passkeys, or with any if none is named. */

@@ -37,6 +37,8 @@ export function WithPasskeys({ board, children }: { board: Me; children: Compone
 
 async function signIn(): Promise<void> {
   const { challenge } = await post<{ challenge: string }>("/challenge");
+  // Any other text might be a command, or a day key's grant.
+  if (!/^garth_[0-9a-f]+$/.test(challenge)) throw new Error("The board's challenge is not one for signing in.");
   await post("/signin", { challenge, assertion: await assert(challenge) });
   await loadBoard();
 }

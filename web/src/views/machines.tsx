@@ -1,20 +1,16 @@
-import { useState } from "preact/hooks";
 import { remove } from "../api/client";
 import type { NamedKey } from "../api/types";
 import type { Machine } from "../model/machine";
-import { fateOf, hasFailed, readSent } from "../model/sent";
 import { counted } from "../model/words";
-import { KEYS_SESSION, send } from "../signing/commands";
 import { fetchKeys, machines, me } from "../state/board";
 import { useCell } from "../state/cell";
-import { useCommand } from "../state/history";
 import { useResource } from "../state/resource";
-import { useAction } from "../ui/action";
-import { Button, Removal } from "../ui/button";
+import { Removal } from "../ui/button";
 import { Copyable } from "../ui/copyable";
 import { Fact, Screen, Section } from "../ui/layout";
 import { Loading, Problem } from "../ui/notices";
 import { Time } from "../ui/time";
+import { KeyTrust } from "./key-trust";
 import { MachineFacts } from "./machine-facts";
 
 export function ConnectHint() {
@@ -23,48 +19,6 @@ export function ConnectHint() {
       <p>On your machine, run this in a project's folder. It prints a link to open here.</p>
       <Copyable text={`garth connect ${me.value.data?.url.replace(/\/$/, "")} --tier 2`} what="the command" />
     </>
-  );
-}
-
-function KeyTrust({ machine, named }: { machine: Machine; named: NamedKey }) {
-  const action = useAction();
-  const [commandId, setCommandId] = useState<string>();
-  const command = useCommand(KEYS_SESSION, commandId);
-  const sent = command && readSent(command);
-  const failure = sent && hasFailed(sent) && fateOf(sent);
-  const add = async () =>
-    setCommandId(
-      await send(machine, KEYS_SESSION, { kind: "key.add", key: named.key, name: named.name }, { confirms: true }),
-    );
-
-  if (machine.keys.includes(named.id)) return <p>{named.name}</p>;
-  const isTaken = named.key.type !== "device" || machine.takesDeviceKeys;
-  return (
-    <div class="untrusted">
-      <p>
-        {named.name} <span class="tag warning">not trusted yet</span>
-      </p>
-      {!isTaken && <p class="hint">This machine takes no device keys. Update it first.</p>}
-      {isTaken &&
-        (commandId && !failure ? (
-          <p class="hint" role="status">
-            Sent to the machine.
-          </p>
-        ) : (
-          <>
-            <Button
-              icon="key"
-              label={`Trust ${named.name} on ${machine.name}`}
-              isBusy={action.isBusy}
-              onClick={() => action.run(add)}
-            >
-              Trust
-            </Button>
-            <p class="hint">Confirm on a device with a passkey that this machine trusts already.</p>
-          </>
-        ))}
-      <Problem error={action.error ?? failure} />
-    </div>
   );
 }
 
