@@ -72,6 +72,17 @@ void raise(Chronicle& chronicle, const Hearing& heard, json::object data) {
   chronicle.raise({.id = id, .subagent = heard.subagent, .data = std::move(data)});
 }
 
+// After the hook for a call's failure, Claude Code also runs the one for its success.
+bool repeats_failure(Turn& turn, Meaning meaning, const Draft& event) {
+  constexpr std::size_t kMostCalls = 16;
+  const json::value* id = event.data.if_contains("call_id");
+  if (id == nullptr) return false;
+  const bool has_failed = std::erase(turn.failed_calls, net::as_text(*id)) > 0;
+  if (meaning == kFailure) turn.failed_calls.push_back(net::as_text(*id));
+  if (turn.failed_calls.size() > kMostCalls) turn.failed_calls.erase(turn.failed_calls.begin());
+  return has_failed && meaning == kResult;
+}
+
 void tell(Chronicle& chronicle, const Hearing& heard, Draft event, bool is_notify) {
   Turn& turn = chronicle.session().turn;
   const std::string turn_id = event.data.contains("turn_id") ? net::as_text(event.data["turn_id"]) : "";
@@ -91,7 +102,7 @@ void tell(Chronicle& chronicle, const Hearing& heard, Draft event, bool is_notif
   } else if (event.type.starts_with("tool.")) {
     // Another hook may have made the agent go on after its turn's end.
     if (heard.meaning == kCall && heard.subagent.empty() && !turn.is_settled) turn.is_open = true;
-    if (!turn.is_narrated) chronicle.tell_of_tool(event);
+    if (!turn.is_narrated && !repeats_failure(turn, heard.meaning, event)) chronicle.tell_of_tool(event);
   } else if (event.type == "attention.needed") {
     raise(chronicle, heard, std::move(event.data));
   } else if (event.type == "session.ended") {

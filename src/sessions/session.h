@@ -17,6 +17,7 @@ struct Turn {
   std::string prompt;
   std::int64_t started_ms = 0;
   std::int64_t progress_ms = 0;
+  std::vector<std::string> failed_calls;  // The last few.
 };
 
 struct Attention {

@@ -17,8 +17,8 @@
 namespace garth::sessions {
 
 BOOST_DESCRIBE_STRUCT(Turn, (),
-                      (is_open, is_steered, awaits_prompt, is_narrated, is_settled, id, prompt, started_ms,
-                       progress_ms))
+                      (is_open, is_steered, awaits_prompt, is_narrated, is_settled, id, prompt, failed_calls,
+                       started_ms, progress_ms))
 BOOST_DESCRIBE_STRUCT(Attention, (), (id, subagent, approval, data))
 BOOST_DESCRIBE_STRUCT(Session, (),
                       (harness, id, own_id, box, folder, version, facts, seq, started_ms, last_ms, beat_ms,

@@ -60,8 +60,9 @@ std::string cut_end(std::string_view text, std::size_t units) {
 std::string cut_start(std::string_view text, std::size_t units) {
   if (text.size() <= units || utf16_length(text) <= units) return std::string(text);
   std::size_t start = text.size();
-  for (std::size_t at = start, length = 0;
-       text.size() - at < units * kMostBytesInUnit && (length += units_from(text[--at])) < units;) {
+  for (std::size_t at = start, length = 0; at > 0 && text.size() - at < units * kMostBytesInUnit;) {
+    length += units_from(text[--at]);
+    if (length >= units) break;
     if (units_from(text[at]) > 0) start = at;
   }
   return std::string(kEllipsis).append(text.substr(start));

@@ -62,6 +62,12 @@ def test_a_turn_in_a_box(workspace, serve, authority, harness, set_up):
     assert "ls" in seen["programs"]
 
 
+def test_a_call_that_fails_ends_once(workspace, serve, authority):
+    workspace.garth(*claude_turn(workspace, serve, authority, "echo no; exit 1"), timeout=90)
+
+    assert [call["ok"] for call in data_of(tail(workspace), "tool.ended")] == [False]
+
+
 def test_claude_codes_turns_on_the_host(workspace, serve):
     api = serve("llm.test", ScriptedModel(COMMAND), tls=False, port=0)
     env = {"ANTHROPIC_BASE_URL": f"http://{api.endpoint}", "ANTHROPIC_API_KEY": made_up_api_key(),
