@@ -19,7 +19,7 @@ from rounds import Effort, Sample, Samples, interleave
 SESSIONS = 2000
 TURNS = 20
 CALLS_PER_RUN = 10
-SETTLING_SECONDS = 3
+SETTLING_SECONDS = 7
 
 
 @contextmanager
@@ -114,7 +114,8 @@ def _idle_daemon() -> Sample:
         if len(pids) != 2:
             raise RuntimeError("the daemon and its supervisor are not both running")
         return {"PSS MiB": memory_mib(pids, "Pss"), "RSS MiB": memory_mib(pids, "Rss"),
-                "anonymous MiB": memory_mib(pids, "Anonymous")}
+                "anonymous MiB": memory_mib(pids, "Anonymous"),
+                "next command ms": _time_command(agent, receiver) * 1000}
 
 
 def idle_daemon(_: Workspace, effort: Effort) -> Samples:

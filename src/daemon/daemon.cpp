@@ -1,7 +1,6 @@
 #include "daemon/daemon.h"
 
 #include <fcntl.h>
-#include <malloc.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -20,6 +19,7 @@
 #include "supervisor/web_setup.h"
 #include "sys/error.h"
 #include "sys/folder_watch.h"
+#include "sys/idle_memory.h"
 #include "sys/process.h"
 #include "sys/signals.h"
 #include "sys/unix_socket.h"
@@ -190,7 +190,8 @@ class Daemon {
         if (round % kRoundsToPrune == 0) prune();
         if (steering_.is_idle() && !is_sending() && upgrade_.is_ready()) stop(End::kUpgrade);
       });
-      if (net::Clock::now() - last_busy_ < 5s) static_cast<void>(::malloc_trim(0));
+      if (const auto quiet = net::Clock::now() - last_busy_; quiet > 2s && quiet < 6s)
+        sys::give_back_memory();
       co_await net::pause(loop_.get_executor(), 2s);
     }
   }
