@@ -13,6 +13,7 @@ file(GLOB manual_texts CONFIGURE_DEPENDS ../docs/*.md ../skills/*/SKILL.md)
 add_custom_command(OUTPUT ${manual} DEPENDS ${manual_texts} manual/embed.cmake COMMAND ${CMAKE_COMMAND}
   -D ROOT=${PROJECT_SOURCE_DIR} -D OUTPUT=${manual} -P ${CMAKE_CURRENT_SOURCE_DIR}/manual/embed.cmake)
 add_custom_target(generated DEPENDS ${filters} ${manual})
+add_dependencies(generated garth_page)
 
 file(GLOB sys_sources CONFIGURE_DEPENDS sys/*.cpp)
 add_library(garth_sys STATIC ${sys_sources})

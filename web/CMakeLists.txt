@@ -7,7 +7,3 @@ add_custom_command(OUTPUT ${assets} DEPENDS ${page_sources} bundle.mjs package-l
 
 add_library(garth_page STATIC page.cpp ${assets})
 target_include_directories(garth_page PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-# clang-tidy needs every generated file.
-if(TARGET generated)
-  add_dependencies(generated garth_page)
-endif()

@@ -39,7 +39,7 @@ control::Verified verify(const Call& call, const std::string& machine) {
   auto verified = control::verify(call.body, trust);
   // The codes are all literals.
   if (!verified)
-    throw Refusal(400, verified.error().code.data(),
+    throw Refusal(400, verified.error().code,
                   fmt::format("The command was refused: {}.", verified.error().why));
   return std::move(*verified);
 }

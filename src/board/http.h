@@ -33,14 +33,14 @@ inline Response reply(int status, const json::value& body) {
 // A request that the board will not take. Its text is a sentence for people.
 class Refusal : public Error {
  public:
-  Refusal(int status, const char* reason, const std::string& detail)
+  Refusal(int status, std::string_view reason, const std::string& detail)
       : Error(detail), status_(status), reason_(reason) {}
 
   Response response(json::object more = {}) const;
 
  private:
   int status_;
-  const char* reason_;
+  std::string_view reason_;  // A literal.
 };
 
 inline void require(bool holds, int status, const char* reason, std::string_view detail) {

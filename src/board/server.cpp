@@ -68,10 +68,9 @@ net::Task<> discard_the_rest(net::Executor executor, net::Stream& stream) {
 
 }  // namespace
 
-Exchange::Exchange(const net::Executor& executor, net::Http1Leg& leg, std::string address,
-                   std::size_t& bytes_held)
+Exchange::Exchange(net::Executor executor, net::Http1Leg& leg, std::string address, std::size_t& bytes_held)
     : request{.head = leg.head(), .address = std::move(address)},
-      executor_(executor),
+      executor_(std::move(executor)),
       leg_(leg),
       bytes_held_(bytes_held) {}
 

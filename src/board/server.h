@@ -17,7 +17,7 @@ class Exchange {
   // Larger bodies share a fixed room.
   static constexpr std::size_t kSmallBody = 65'536;
 
-  Exchange(const net::Executor& executor, net::Http1Leg& leg, std::string address, std::size_t& bytes_held);
+  Exchange(net::Executor executor, net::Http1Leg& leg, std::string address, std::size_t& bytes_held);
   Exchange(const Exchange&) = delete;
   Exchange& operator=(const Exchange&) = delete;
   ~Exchange() { bytes_held_ -= own_bytes_; }

@@ -39,7 +39,7 @@ class Viewer {
   // A token that no pairing made, or one from before the machine paired again, leaves only its name to go by.
   json::value machine_for(const std::string& id, const std::string& name) const {
     if (call_.sql.row("SELECT 1 FROM machines WHERE id = ?1 AND account = ?2", id, call_.who.account))
-      return json::value(id);
+      return json::string(id);
     const auto named = call_.sql.rows("SELECT id FROM machines WHERE account = ?1 AND name = ?2 LIMIT 2",
                                       call_.who.account, name);
     return named.size() == 1 ? json::value(named.front().at(0)) : json::value();

@@ -6,6 +6,7 @@
 
 #include "sessions/facts.h"
 #include "sys/clock.h"
+#include "sys/error.h"
 #include "sys/text.h"
 #include "sys/unicode.h"
 
@@ -81,7 +82,8 @@ std::shared_ptr<Run> Runs::start(const Errand& errand, const std::string& copy) 
                 .tools = std::ranges::find(receivers, errand.order.receiver, &Receiver::origin)->tools,
                 .text = errand.framed()};
   sys::Invocation invocation = means_.catalog.invocation(launch);
-  invocation.directory = fmt::format("/proc/self/fd/{}", errand.folder.value().fd());
+  if (!errand.folder) fail("the session's folder was not opened");
+  invocation.directory = fmt::format("/proc/self/fd/{}", errand.folder->fd());
   const Reference reference{session.harness, copy.empty() ? session.id : copy};
   make_room();
   auto run = std::make_shared<Run>(executor_, means_.processes, std::move(launch), watcher_for(reference));
