@@ -95,7 +95,7 @@ def test_sessions_are_grouped_live_and_can_be_searched_and_filtered(phone, sende
     sender.send("behind", *turn("Build", "It builds.", background=2), machine="right")
     sender.send("over", *turn("Count", "One walrus."), machine="left")
     await_groups(phone, Needs_you=["asking"], Working=["behind", "busy"], Done=["over"])
-    assert phone.page.title() == "(1) garth"
+    wait_until(lambda: phone.page.title() == "(1) garth", "the count in the title")
 
     phone.fill("Search sessions", "WALRUS")
     await_groups(phone, Done=["over"])
