@@ -123,7 +123,7 @@ class Player:
 
 
 @pytest.mark.skipif(not SCENARIOS, reason="sessionpipe's conformance data is not there")
-@pytest.mark.parametrize("file", SCENARIOS, ids=lambda file: file.stem)
+@pytest.mark.parametrize("file", SCENARIOS, ids=[file.stem for file in SCENARIOS])
 def test_scenario(start_board, database, file):
     scenario = json.loads(file.read_text())
     is_about_tiers = scenario.get("skip_when") == "max_tier == 3"
